@@ -1,0 +1,1 @@
+"""Train, compare and explain brain-MRI tumour classifiers. Research software, not a medical device."""

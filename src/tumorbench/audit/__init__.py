@@ -1,0 +1,1 @@
+"""Copies, patient links, groups and splits."""

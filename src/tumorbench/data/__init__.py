@@ -1,0 +1,1 @@
+"""Sources, image reading, manifests, phantoms and the packed store."""

@@ -1,0 +1,1 @@
+"""Heat maps, and their scoring against tumour masks."""

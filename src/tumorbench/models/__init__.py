@@ -1,0 +1,1 @@
+"""Architectures, checkpoints and their forward pass."""

@@ -1,0 +1,1 @@
+"""Charts, picture panels and the HTML report."""

@@ -1,0 +1,1 @@
+"""The training loop, its augmentation and losses, calibration and tuning."""
