@@ -41,3 +41,8 @@ def read_json(path: Path, version: int | None = None) -> dict[str, Any]:
             f"{version}. If a newer release wrote it, upgrade tumorbench."
         )
     return content
+
+
+def spreadsheet_text(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would otherwise run as a formula."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

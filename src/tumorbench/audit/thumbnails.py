@@ -1,0 +1,76 @@
+"""What the audit keeps of each image, and the fine detail by which it compares two of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from tumorbench.data.dataset import Dataset
+from tumorbench.data.images import Mask, Pixels
+
+SIDE = 128
+Floats = NDArray[np.float32]
+Rows = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Thumbnails:
+    """Every image squashed to SIDE x SIDE, so that resizing and stretching change nothing."""
+
+    pixels: Pixels  # [image, SIDE, SIDE]
+    shapes: Rows  # [image, (height, width)], before squashing
+
+    def __len__(self) -> int:
+        return len(self.pixels)
+
+
+def read_thumbnails(datasets: Sequence[Dataset]) -> Thumbnails:
+    """Decode the datasets, one after another, into one stack."""
+    count = sum(map(len, datasets))
+    thumbnails = Thumbnails(np.empty((count, SIDE, SIDE), np.uint8), np.empty((count, 2), np.int64))
+
+    def reduce(row: int, image: Pixels, mask: Mask | None) -> tuple[Pixels, tuple[int, ...]]:
+        return shrink(image), image.shape
+
+    decoded = (each for dataset in datasets for each in dataset.decode(reduce, "Reading images"))
+    for index, (pixels, shape) in enumerate(decoded):
+        thumbnails.pixels[index], thumbnails.shapes[index] = pixels, shape
+    return thumbnails
+
+
+def shrink(image: Pixels) -> Pixels:
+    method = cv2.INTER_AREA if min(image.shape) >= SIDE else cv2.INTER_LINEAR
+    return np.asarray(cv2.resize(image, (SIDE, SIDE), interpolation=method), np.uint8)
+
+
+def resize(image: NDArray, width: int, height: int | None = None) -> Floats:
+    size = (width, height or width)
+    return np.asarray(cv2.resize(np.asarray(image, np.float32), size, interpolation=cv2.INTER_AREA))
+
+
+def blur(image: NDArray, sigma: float) -> Floats:
+    width = 2 * round(2.5 * sigma) + 1
+    return np.asarray(cv2.GaussianBlur(np.asarray(image, np.float32), (width, width), sigma))
+
+
+def detail(image: NDArray, sigma: float) -> Floats:
+    """Structure about `sigma` pixels wide, with its contrast evened out. A blank image gives zeros.
+
+    All heads look alike as a whole. Without the evening out, the bright rim of the scalp would
+    outweigh the folds and vessels that tell one slice from another.
+    """
+    band = blur(image, sigma) - blur(image, 2 * sigma)
+    power = band * band
+    if power.mean() < 1e-4:
+        return np.zeros_like(band)
+    window = 2 * round(4 * sigma) + 1
+    local = cv2.blur(power, (window, window))
+    return band / np.sqrt(local + 0.1 * float(power.mean()))  # the floor keeps empty background quiet
+
+
+def correlation(a: Floats, b: Floats) -> float:
+    """The cosine between two detail images. It avoids BLAS, whose sums depend on the thread count."""
+    norm = float((a * a).sum()) * float((b * b).sum())
+    return float((a * b).sum()) / norm**0.5 if norm else 0.0
