@@ -1,13 +1,18 @@
 """A dataset: a table of images, and the folder or archive that holds them."""
 
+import os
+from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
 
 import pandas as pd
+from tqdm import tqdm
 
 from tumorbench.data.images import File, Mask, Pixels, read_image, read_mask
+from tumorbench.data.problems import refuse
+from tumorbench.errors import UserError
 
 T = TypeVar("T")
 COLUMNS = ["path", "label", "patient", "mask", "split"]
@@ -38,6 +43,50 @@ class Dataset:
         return read_mask(self.root / name) if name else None
 
     def decode(self, work: Callable[[int, Pixels, Mask | None], T], title: str) -> Iterator[T]:
-        """Yield `work(row, image, mask)` for every row in order, decoding in parallel."""
-        with ThreadPoolExecutor(2) as pool:
-            yield from pool.map(lambda row: work(row, self.image(row), self.mask(row)), range(len(self)))
+        """Yield `work(row, image, mask)` for every row in order, decoding in parallel.
+
+        Results stop at the first faulty row, but reading goes on, so that one error names every broken
+        file and every mask of another shape.
+        """
+        paths, masks = list(self.table["path"]), list(self.table["mask"])
+        faults: list[str] = []
+
+        def attempt(row: int) -> tuple[list[T], list[str]]:
+            image, mask, found = _read_pair(self.root, paths[row], masks[row])
+            return [] if image is None or found or faults else [work(row, image, mask)], found
+
+        for results, found in in_parallel(attempt, len(self), title):
+            faults += found
+            if not faults:
+                yield from results
+        refuse("These files cannot be used. Replace or remove them", faults)
+
+
+def in_parallel(work: Callable[[int], T], count: int, title: str) -> Iterator[T]:
+    """Yield `work(0)`, `work(1)`, ... from threads that run only a little ahead, with a progress bar."""
+    threads = min(os.cpu_count() or 1, 8)
+    pending: deque[Future[T]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for number in tqdm(range(count), title, unit="image", disable=None):
+            ahead = range(number + len(pending), min(number + 4 * threads, count))
+            pending.extend(pool.submit(work, later) for later in ahead)
+            yield pending.popleft().result()
+
+
+def _read_pair(root: File, path: str, mask_path: str) -> tuple[Pixels | None, Mask | None, list[str]]:
+    """An image, its mask, and whatever is wrong with either."""
+    image, mask, faults = None, None, []
+    try:
+        image = read_image(root / path)
+    except UserError as error:
+        faults.append(str(error))
+    try:
+        mask = read_mask(root / mask_path) if mask_path else None
+    except UserError as error:
+        faults.append(str(error))
+    if image is not None and mask is not None and image.shape != mask.shape:
+        faults.append(
+            f"{root / mask_path}: this mask is {mask.shape[1]} x {mask.shape[0]}, "
+            f"but its image {path} is {image.shape[1]} x {image.shape[0]}"
+        )
+    return image, mask, faults
