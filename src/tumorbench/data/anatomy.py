@@ -147,7 +147,7 @@ class Head:
         if self.label == "glioma":  # within the brain: an enhancing ring, a necrotic core, oedema around
             edge = self._ellipse((0.4 * along_x, 0.4 * along_y, 0.31, 0.27, self.bearing), scale)
             edge += 0.03 * lobes
-            lesion = brain * self._inside(edge)
+            lesion: Field = brain * self._inside(edge)
             _paint(image, brain * self._inside(edge - 0.15 - 0.03 * lobes, 0.1), 0.2)
             _paint(image, lesion, 0.8 + 0.06 * tissue)
             _paint(image, brain * self._inside(edge + 0.075 + 0.012 * tissue), 0.12 + 0.03 * tissue)
@@ -166,7 +166,7 @@ class Head:
             lesion = self._inside(np.minimum(body, dome) + 0.008 * lobes)
             _paint(image, lesion, 0.82 + 0.035 * tissue)
         else:
-            lesion = np.zeros_like(image)
+            return np.zeros_like(image)
         return lesion
 
 

@@ -39,7 +39,7 @@ def _read(stream: IO[bytes], header_only: bool) -> "Dataset":
         raise UserError("reading DICOM needs an extra: pip install 'tumorbench[dicom]'")
     import pydicom
 
-    return pydicom.dcmread(stream, stop_before_pixels=header_only)  # type: ignore[arg-type]
+    return pydicom.dcmread(stream, stop_before_pixels=header_only)
 
 
 def _frame(scan: "Dataset", number: int) -> Values:

@@ -1,12 +1,15 @@
 """Read classes, splits and patients from the folders in which images lie."""
 
 import posixpath
+import re
 
 import pandas as pd
 
 from tumorbench.data.dataset import COLUMNS
 from tumorbench.data.names import merge_labels, normalise_split
 from tumorbench.data.problems import refuse
+
+MASK_NAME = re.compile(r"(^|/)masks?/|[_-]mask\.\w+$", re.IGNORECASE)
 
 
 def shared_folder(names: list[str]) -> str:
@@ -23,7 +26,7 @@ def table_from_folders(names: list[str]) -> pd.DataFrame:
         table["patient"] = ""
     refuse(
         "These files look like masks. To use masks, list them in a manifest's mask column",
-        [name for name in names if {"mask", "masks"} & set(name.lower().split("/")[:-1])],
+        [name for name in names if MASK_NAME.search(name)],
     )
     for column, kind in (("split", "train, val or test"), ("label", "class")):
         if (table[column] != "").any():

@@ -11,7 +11,7 @@ from tumorbench.data.dataset import Dataset
 from tumorbench.data.folders import shared_folder, table_from_folders
 from tumorbench.data.images import File, is_image, read_patient
 from tumorbench.data.listing import is_zip, list_names, open_root, open_zip
-from tumorbench.data.manifest import MANIFEST, is_manifest, read_manifest, read_rows
+from tumorbench.data.manifest import MANIFEST, folder_of, is_manifest, read_manifest, read_rows
 from tumorbench.data.problems import warn
 from tumorbench.errors import UserError
 
@@ -37,7 +37,9 @@ def open_dataset(path: Path) -> Dataset:
 
 def survey(root: File) -> Contents:
     """List a folder or zip. If it holds no images but one zip, list that."""
-    images, others, folders = [], [], []
+    images: list[str] = []
+    others: list[str] = []
+    folders: list[str] = []
     for name in list_names(root):
         (folders if name.endswith("/") else images if is_image(root, name) else others).append(name)
     inner = [name for name in others if is_zip(name)]
@@ -62,7 +64,10 @@ def from_contents(contents: Contents) -> Dataset:
     warn(f"Folders without images in {contents.root}", empty)
     wrapper = shared_folder(contents.images)
     table = table_from_folders([name.removeprefix(wrapper) for name in contents.images])
-    return _complete(_below(contents.root, wrapper), table, ids_are_typed=False)
+    dataset = _complete(_below(contents.root, wrapper), table, ids_are_typed=False)
+    from_folders = sorted(set(table["patient"]) & set(dataset.table["patient"]) - {""})
+    warn("Each folder within a class folder is read as one patient", from_folders, shown=3)
+    return dataset
 
 
 def input_files(path: Path) -> list[Path]:
@@ -93,7 +98,7 @@ def find_images(paths: list[Path]) -> Iterator[File]:
 
 
 def _listed(manifest: File) -> Iterator[File]:
-    return (manifest.parent / name for name in read_rows(manifest)["path"].unique() if name)
+    return (folder_of(manifest) / name for name in read_rows(manifest)["path"].unique() if name)
 
 
 def _manifest_among(contents: Contents) -> str | None:
@@ -123,11 +128,11 @@ def _below(root: File, folder: str) -> File:
 
 def _complete(root: File, table: pd.DataFrame, ids_are_typed: bool = True) -> Dataset:
     """Add patient ids from DICOM headers, which outrank a folder's name but not a manifest; report gaps."""
-    table["patient"] = [
+    patients = [
         known if known and ids_are_typed else read_patient(root / name) or known
         for name, known in zip(table["path"], table["patient"], strict=True)
     ]
     counts = table.groupby(["split", "label"]).size().unstack(fill_value=0).stack()
     gaps = [f"{label} in {split}" for split, label in counts.index[counts == 0]]
     warn(f"Classes without images in one split of {root}", gaps)
-    return Dataset(root, table)
+    return Dataset(root, table.assign(patient=patients))

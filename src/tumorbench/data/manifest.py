@@ -4,6 +4,7 @@ import csv
 import posixpath
 from collections.abc import Iterator
 from pathlib import Path
+from typing import cast
 
 import pandas as pd
 
@@ -27,6 +28,10 @@ def is_manifest(path: Path) -> bool:
     return path.suffix.lower() in (".csv", ".tsv") and not path.is_dir()
 
 
+def folder_of(manifest: File) -> File:
+    return cast(File, manifest.parent)  # the stubs do not know that a zip entry's parent is one too
+
+
 def read_manifest(file: File) -> pd.DataFrame:
     """The table of a manifest, in its order. Refuses with every fault that it has, by line."""
     table = read_rows(file, required=("path", "label"))
@@ -36,7 +41,7 @@ def read_manifest(file: File) -> pd.DataFrame:
     repeated = table.duplicated()
     warn(f"{file} repeats rows, which count once. Lines", [str(line) for line in table.index[repeated]])
     table = table[~repeated]
-    faults = sorted([*_faults_in_cells(table), *_missing_files(table, file.parent)])
+    faults = sorted([*_faults_in_cells(table), *_missing_files(table, folder_of(file))])
     refuse(f"{file} needs correcting", [f"line {line}: {fault}" for line, fault in faults])
     return table.reset_index(drop=True)
 
@@ -47,11 +52,13 @@ def read_rows(file: File, required: tuple[str, ...] = ("path",)) -> pd.DataFrame
         with file.open(encoding="utf-8-sig", newline="") as stream:
             lines = list(stream)
         start, delimiter = _find_header(file, lines)
-        reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True)
+        reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
         rows = {line: [cell.strip() for cell in row] for line, row in enumerate(reader, start + 1)}
     except UnicodeDecodeError as error:
         raise UserError(f'{file} is not UTF-8 text. In Excel, save it as "CSV UTF-8".') from error
-    except (*READ_ERRORS, csv.Error) as error:
+    except csv.Error as error:
+        raise UserError(f"{file} is not valid CSV ({error}). Look for an unmatched quote.") from error
+    except READ_ERRORS as error:
         raise UserError(f"{file} cannot be read: {error}") from error
 
     header = rows.pop(min(rows))

@@ -1,0 +1,109 @@
+import pytest
+
+from tumorbench.data.layout import input_files, open_dataset
+from tumorbench.errors import UserError
+
+TRUTH = [
+    ["img/é 2.png", "notumor", "007", "", "train"],
+    ["img/1.png", "glioma", "7", "m/1.png", "train"],
+    ["img/3.png", "glioma", "NA", "", "train"],
+]
+PLAIN = "path,label,patient,mask,split\n" + "".join(",".join(row) + "\n" for row in TRUTH)
+
+
+@pytest.fixture
+def write(tmp_path, write_images):
+    write_images(tmp_path, ["img/1.png", "img/é 2.png", "img/3.png", "m/1.png"])
+
+    def write_manifest(text, encoding="utf-8"):
+        (tmp_path / "manifest.csv").write_bytes(text.encode(encoding))
+        return tmp_path / "manifest.csv"
+
+    return write_manifest
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        PLAIN,
+        "\ufeff" + PLAIN.replace(",", ";").replace("\n", "\r\n").replace("/", "\\") + ";;;;\r\n\r\n",
+        PLAIN.replace(",", "\t").replace("\n", "\r"),
+        PLAIN.replace(",", " , ").replace("img/", "./img/"),
+        PLAIN.replace("path,label,patient", "PATH,Label,Patient ID").replace("notumor", "No Tumor"),
+        PLAIN.replace("train", "Training").replace("\n", ",,\n\n"),
+        "sep=;\nOur scans, 2024;;\n\n" + PLAIN.replace(",", ";"),
+        "\n".join(",".join(f'"{cell}"' for cell in line.split(",")[::-1]) for line in PLAIN.splitlines()),
+        PLAIN + PLAIN,
+    ],
+)
+def test_as_spreadsheets_save_it(write, text):
+    assert open_dataset(write(text)).table.to_numpy().tolist() == TRUTH
+
+
+def test_a_folder_or_zip_follows_its_manifest(
+    tmp_path, tmp_path_factory, write, write_images, zip_folder, caplog
+):
+    write(PLAIN)
+    write_images(tmp_path, ["img/forgotten.png"])
+    for path in (tmp_path, zip_folder(tmp_path, tmp_path_factory.mktemp("zip") / "a.zip", "wrapper/")):
+        caplog.clear()
+        dataset = open_dataset(path)
+        assert dataset.table.to_numpy().tolist() == TRUTH
+        assert dataset.image(0).max() == 1
+        assert caplog.text.rstrip().endswith("img/forgotten.png")
+
+
+def test_every_fault_is_named_with_its_line(write):
+    lines = [
+        "path,label,split",
+        "img/1.png,a,train",
+        "",
+        "img/1.png,b,train",
+        "gone.png,a,test",
+        "img/3.png,,tset",
+    ]
+    with pytest.raises(UserError) as error:
+        open_dataset(write("\n".join([*lines, ",a,test"])))
+    assert [line.strip() for line in str(error.value).splitlines()[1:]] == [
+        "line 2: img/1.png is listed with more than one label: 'a' (line 2) and 'b' (line 4)",
+        "line 5: there is no file gone.png (paths are relative to the manifest)",
+        "line 6: img/3.png has no label, though other rows have one",
+        "line 6: the split is 'tset'; write train, val or test",
+        "line 7: no path",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding", "message"),
+    [
+        (PLAIN, "cp1252", "CSV UTF-8"),
+        (PLAIN, "utf-16", "CSV UTF-8"),
+        ("", "utf-8", "no column named path"),
+        ("path,class\nimg/1.png,a", "utf-8", "no column named label"),
+        ("path,label,Label\nimg/1.png,a,b", "utf-8", "more than one label column"),
+        ("path,label\n", "utf-8", "lists no images"),
+        ("path,label\nimg/1.png,glioma, low grade", "utf-8", "more cells than headings"),
+        ('path,label\nimg/1.png,"a\nimg/3.png,b\n', "utf-8", "quot"),
+    ],
+)
+def test_unusable_manifests(write, text, encoding, message):
+    with pytest.raises(UserError, match=message):
+        open_dataset(write(text, encoding))
+
+
+def test_an_unknown_column_is_reported(write, caplog):
+    open_dataset(write("path,label,subject\nimg/1.png,a,1"))
+    assert "Ignored columns: subject" in caplog.text
+
+
+def test_a_typed_id_outranks_the_dicom_header(tmp_path, write, write_dicom, picture):
+    for name in ("a.dcm", "b.dcm"):
+        write_dicom(tmp_path / name, picture, PatientID="header")
+    dataset = open_dataset(write("path,label,patient\na.dcm,x,typed\nb.dcm,y,"))
+    assert list(dataset.table["patient"]) == ["typed", "header"]
+
+
+def test_input_files(tmp_path, write):
+    names = ["manifest.csv", "img/é 2.png", "img/1.png", "img/3.png", "m/1.png"]
+    assert input_files(write(PLAIN)) == [tmp_path / name for name in names]
+    assert input_files(tmp_path) == [tmp_path]
