@@ -3,9 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from tumorbench.data import brisc, census, figshare
 from tumorbench.data.cache import cached, fingerprint
 from tumorbench.data.dataset import Dataset
-from tumorbench.data.layout import open_dataset
+from tumorbench.data.layout import from_contents, open_dataset, survey
+from tumorbench.data.listing import open_root
+from tumorbench.data.manifest import is_manifest
+from tumorbench.data.problems import refuse
 from tumorbench.errors import UserError
 
 
@@ -31,8 +35,8 @@ ABOUT = {
         ),
         About(
             "mendeley",
-            "Mendeley brain tumor MRI dataset, version 5",
-            "The authors of Mendeley Data record doi:10.17632/zwr4ntf94j.5",
+            "Mendeley Brain Tumor MRI Dataset, version 5",
+            "Epic and CSCR Hospital Dataset, Mendeley Data, doi:10.17632/zwr4ntf94j.5",
             "CC BY 4.0",
         ),
         About(
@@ -51,6 +55,13 @@ ABOUT = {
     )
 }
 
+PAGES = {  # where a person downloads each one
+    "kaggle": "https://www.kaggle.com/datasets/masoudnickparvar/brain-tumor-mri-dataset/versions/2",
+    "mendeley": "https://data.mendeley.com/datasets/zwr4ntf94j/5",
+    "figshare": "https://doi.org/10.6084/m9.figshare.1512427.v8",
+    "brisc": "https://www.kaggle.com/datasets/briscdataset/brisc2025/versions/6",
+}
+
 
 def load(name: str, source: Path | None) -> Dataset:
     """A named dataset, from `source` if one is given, and else generated or downloaded."""
@@ -63,9 +74,19 @@ def load(name: str, source: Path | None) -> Dataset:
                 "-S dataset=own, or the name of a public dataset."
             )
         return _phantoms()
+    if name == "own":
+        if source is None:
+            raise UserError("dataset=own needs a folder, a zip or a manifest: -S source=data/<folder>")
+        return _open(source)
     if source is None:
-        raise UserError(f"dataset={name} needs a folder, a zip or a manifest: -S source=data/<folder>")
-    return open_dataset(source)
+        return _download(name)
+    dataset = _open(source)
+    refuse(
+        f"{source} is not the {ABOUT[name].title}. Get that from {PAGES[name]}, "
+        "or use these images as they are with -S dataset=own. The differences",
+        census.differences(name, dataset),
+    )
+    return dataset
 
 
 def locate(text: str) -> Dataset:
@@ -76,7 +97,38 @@ def locate(text: str) -> Dataset:
     if not text or not path.exists():
         names = ", ".join(name for name in ABOUT if name != "own")
         raise UserError(f"{text!r} is neither a dataset ({names}) nor an existing folder, zip or manifest.")
-    return open_dataset(path)
+    return _open(path)
+
+
+def _open(path: Path) -> Dataset:
+    """Any layout that `open_dataset` reads, or one of the two that are particular to their publishers."""
+    if is_manifest(path):
+        return open_dataset(path)
+    contents = survey(open_root(path))
+    if originals := figshare.originals_among(contents):
+        return figshare.convert(originals)
+    return brisc.read(contents) or from_contents(contents)
+
+
+def _download(name: str) -> Dataset:
+    from tumorbench.data import hosts
+
+    archives: list[Path] = []
+    try:
+        archives = hosts.archives(name)
+        dataset = figshare.convert([*archives]) if name == "figshare" else _open(archives[0])
+        refuse("it differs from the pinned version", census.differences(name, dataset))
+    except UserError as error:
+        for archive in archives:  # or else every later run would fail on the same file
+            archive.unlink(missing_ok=True)
+        remedy = "-S source=data/<file>"
+        if name == "figshare":
+            remedy += " to train on it, or -S reference=data/<folder> to look up patients and masks in it"
+        raise UserError(
+            f"The {ABOUT[name].title} could not be downloaded: {error}\n"
+            f"Try again, or download it by hand from {PAGES[name]} into data/ and add {remedy}."
+        ) from error
+    return dataset
 
 
 def _phantoms() -> Dataset:
