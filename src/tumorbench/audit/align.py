@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from tumorbench.audit.thumbnails import SIDE, Floats, correlation, detail, resize
 from tumorbench.data.images import Pixels
 
-Transform = NDArray[np.float64]
+Transform = NDArray[np.floating]
 MAX_ZOOM = 2.5
+MIN_EVIDENCE = 0.04 * SIDE**2  # pixels of detail in the overlap; any two small blobs can be made to agree
 
 
 def turn(image: NDArray, pose: int) -> NDArray:
@@ -105,7 +106,8 @@ def agreement(a: Pixels, b: Pixels, transform: Transform) -> float:
     ends = np.cumsum(counts)
     tones = (totals[ends] - totals[ends - counts]) / np.maximum(counts, 1)
     tones = np.interp(np.arange(256), np.flatnonzero(counts), tones[counts > 0]).astype(np.float32)
-    return correlation(detail(tones[a], 1) * covered, detail(b, 1) * covered)
+    first, second = detail(tones[a], 1) * covered, detail(b, 1) * covered
+    return correlation(first, second) if np.square(second).sum() >= MIN_EVIDENCE else 0.0
 
 
 def _entropy(levels: Pixels) -> float:

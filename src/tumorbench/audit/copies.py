@@ -1,5 +1,6 @@
 """Find the images that show the same slice: plain copies cheaply, then edited ones by aligning them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import cv2
@@ -7,7 +8,7 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from tumorbench.audit import align, landmarks
-from tumorbench.audit.search import Index
+from tumorbench.audit.search import nearest, quantise
 from tumorbench.audit.thumbnails import Rows, Thumbnails, correlation, detail, resize
 
 PLAIN_COPY = 0.97  # correlation of detail under a flip or quarter turn alone
@@ -42,20 +43,22 @@ def find_copies(thumbnails: Thumbnails) -> Copies:
             original[list(members)] = max(members, key=merit.__getitem__)
         return original
 
+    # Best first, so that an edit attaches to its own slice and not to one that nearly equals it.
     near_misses = []
-    for a, b, points_a, points_b in landmarks.propose(thumbnails, np.unique(originals())):
-        if sets.connected(a, b) or (rough := align.fit(points_a, points_b)) is None:
-            continue
-        first, second = thumbnails.pixels[a], thumbnails.pixels[b]
-        if (transform := align.refine(first, second, rough)) is None:
-            continue
-        pair = Pair(a, b, align.agreement(first, second, transform), transform)
-        if pair.score >= EDITED_COPY:
-            sets.merge(a, b)
-            pairs.append(pair)
-        else:
+    for pair in sorted(_aligned(thumbnails, np.unique(originals())), key=lambda pair: -pair.score):
+        if pair.score < EDITED_COPY:
             near_misses.append(pair)
+        elif sets.merge(pair.a, pair.b):
+            pairs.append(pair)
     return Copies(pairs, near_misses, originals())
+
+
+def _aligned(thumbnails: Thumbnails, rows: Rows) -> Iterator[Pair]:
+    for a, b, points_a, points_b in landmarks.propose(thumbnails, rows):
+        first, second = thumbnails.pixels[a], thumbnails.pixels[b]
+        rough = align.fit(points_a, points_b)
+        if rough is not None and (transform := align.refine(first, second, rough)) is not None:
+            yield Pair(a, b, align.agreement(first, second, transform), transform)
 
 
 def _plain_copies(thumbnails: Thumbnails, sets: DisjointSet) -> list[Pair]:
@@ -65,8 +68,8 @@ def _plain_copies(thumbnails: Thumbnails, sets: DisjointSet) -> list[Pair]:
         spectra[row] = cv2.dct(detail(resize(pixels, 32), 0.7))[:16, :16]
     # A flip changes only the signs of a cosine transform, and a quarter turn also transposes it.
     upper = np.triu_indices(16)
-    signatures = (np.abs(spectra) + np.abs(spectra).swapaxes(1, 2))[:, *upper]
-    cosines, hits = Index(signatures).nearest(signatures, 8)
+    signatures = quantise((np.abs(spectra) + np.abs(spectra).swapaxes(1, 2))[:, *upper])
+    cosines, hits = nearest(signatures, signatures, 8)
     queries, ranks = np.nonzero(cosines > 0.98)
     pairs = []
     for each in np.argsort(-cosines[queries, ranks], kind="stable"):

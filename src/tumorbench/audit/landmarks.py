@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import cv2
 import numpy as np
 
-from tumorbench.audit.search import Index
+from tumorbench.audit.search import LENGTH, Vectors, nearest, quantise
 from tumorbench.audit.thumbnails import SIDE, Floats, Rows, Thumbnails, blur, resize
 from tumorbench.data.images import Pixels
 
@@ -24,7 +25,7 @@ PARTNERS = 4  # proposed per image
 @dataclass(frozen=True)
 class Landmarks:
     points: Floats  # [landmark, (x, y)] on the thumbnail
-    descriptors: Floats  # [landmark, WIDTH], of unit length
+    descriptors: Vectors  # [landmark, WIDTH]
 
 
 def find_landmarks(pixels: Pixels, shape: Rows) -> Landmarks:
@@ -68,16 +69,18 @@ def _blobs(stack: Floats) -> tuple[Rows, Floats]:
     return level[best], (np.stack([x, y], 1) + offset)[best]
 
 
-def _describe(stack: Floats, level: Rows, at: Floats) -> Floats:
+def _describe(stack: Floats, level: Rows, at: Floats) -> Vectors:
     """Angular harmonics of rings round each point, turned and mirrored into a standard pose."""
     if not len(at):
-        return np.empty((0, WIDTH), np.float32)
+        return np.empty((0, WIDTH), np.int16)
     height, width = stack.shape[1:]
     rings = RADII[:, None] * np.exp(2j * np.pi * np.arange(SPOKES) / SPOKES)
     offsets = SIGMAS[level, None] * rings.ravel()
     x = np.clip(at[:, :1] + offsets.real, 0, width - 1)
     y = np.clip(at[:, 1:] + offsets.imag, 0, height - 1) + height * level[:, None]
-    samples = cv2.remap(stack.reshape(-1, width), np.float32(x), np.float32(y), cv2.INTER_LINEAR)
+    samples = cv2.remap(
+        stack.reshape(-1, width), x.astype(np.float32), y.astype(np.float32), cv2.INTER_LINEAR
+    )
     samples -= samples.mean(axis=1, keepdims=True)
     waves = np.fft.rfft(samples.reshape(len(at), len(RADII), SPOKES))[:, :, :HARMONICS]
     heading = np.angle(waves[:, :, 1].sum(axis=1))
@@ -85,44 +88,41 @@ def _describe(stack: Floats, level: Rows, at: Floats) -> Floats:
     waves *= np.maximum(np.arange(HARMONICS), 0.5)  # the low harmonics are strong, and alike everywhere
     handedness = np.where(waves[:, :, 2].imag.sum(axis=1) < 0, -1, 1)[:, None, None]
     vectors = np.concatenate([waves.real, handedness * waves.imag[:, :, 1:]], axis=2).reshape(-1, WIDTH)
-    return (vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)).astype(np.float32)
+    return quantise(vectors)
 
 
 def propose(thumbnails: Thumbnails, rows: Rows) -> Iterator[tuple[int, int, Floats, Floats]]:
-    """Yield two of `rows` and the points that seem to correspond in them, likeliest pair first."""
+    """Yield two of `rows` and the points that seem to correspond in them."""
     found = [find_landmarks(thumbnails.pixels[row], thumbnails.shapes[row]) for row in rows]
-    sizes = [len(each.points) for each in found]
-    if not sum(sizes):
-        return
-    owner, starts = np.repeat(np.arange(len(rows)), sizes), np.cumsum([0, *sizes])
-    index = Index(np.concatenate([each.descriptors for each in found]))
-    votes: dict[tuple[int, int], float] = {}
-    for first in range(0, len(rows), 512):
-        batch = range(first, min(first + 512, len(rows)))
-        queries = np.concatenate([found[image].descriptors for image in batch])
-        cosines, hits = index.nearest(queries, LOOKALIKES + 1)
-        for image in batch:
-            own = slice(starts[image] - starts[first], starts[image + 1] - starts[first])
-            for partner, weight in _partners(image, owner[hits[own]], cosines[own]):
-                pair = min(image, partner), max(image, partner)
-                votes[pair] = max(weight, votes.get(pair, 0))
-    for a, b in sorted(votes, key=lambda pair: (-votes[pair], pair)):
+    for a, b in sorted(_likely_pairs(found)):
         yield int(rows[a]), int(rows[b]), *_correspond(found[a], found[b])
 
 
-def _partners(image: int, owners: Rows, cosines: Floats) -> list[tuple[int, float]]:
+def _likely_pairs(found: list[Landmarks]) -> set[tuple[int, int]]:
+    sizes = [len(each.points) for each in found]
+    owner, starts = np.repeat(np.arange(len(found)), sizes), np.cumsum([0, *sizes])
+    descriptors = np.concatenate([each.descriptors for each in found])
+    cosines, hits = nearest(descriptors, descriptors, LOOKALIKES + 1)
+    return {
+        (min(image, partner), max(image, partner))
+        for image, (start, end) in enumerate(pairwise(starts))
+        for partner in _partners(image, owner[hits[start:end]], cosines[start:end])
+    }
+
+
+def _partners(image: int, owners: Rows, cosines: Floats) -> list[int]:
     """The images that hold most lookalikes of this one's landmarks, closer ones counting for more."""
     valid = (owners != image) & (cosines > 0)
     weights = (cosines - np.maximum(cosines[:, -1:], 0.8)).clip(0)[valid] + 0.01
     partners, inverse, shared = np.unique(owners[valid], return_inverse=True, return_counts=True)
     total = np.bincount(inverse, weights) * (shared >= MIN_SHARED)
     best = np.argsort(-total, kind="stable")[:PARTNERS]
-    return [(int(partners[each]), float(total[each])) for each in best if total[each]]
+    return [int(partners[each]) for each in best if total[each]]
 
 
 def _correspond(a: Landmarks, b: Landmarks) -> tuple[Floats, Floats]:
     """The points whose descriptors are each other's closest."""
-    cosines = np.einsum("ik,jk->ij", a.descriptors, b.descriptors)
+    cosines = a.descriptors.astype(np.float32) @ b.descriptors.astype(np.float32).T / LENGTH**2
     closest = cosines.argmax(axis=1)
     mutual = (cosines.argmax(axis=0)[closest] == np.arange(len(closest))) & (cosines.max(axis=1) > 0.75)
     return a.points[mutual], b.points[closest[mutual]]

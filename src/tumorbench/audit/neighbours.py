@@ -9,7 +9,7 @@ import numpy as np
 
 from tumorbench.audit import align
 from tumorbench.audit.copies import Copies, Pair
-from tumorbench.audit.search import Index
+from tumorbench.audit.search import nearest, quantise
 from tumorbench.audit.thumbnails import SIDE, Floats, Rows, Thumbnails, detail, resize
 
 LOOKALIKES = 16  # compared with each slice; the least alike of them shows what chance can do
@@ -47,14 +47,14 @@ def _lookalikes(thumbnails: Thumbnails, rows: Rows) -> tuple[Rows, Rows]:
     spectra = np.empty((len(rows), size, size), np.float32)
     for at, row in enumerate(rows):
         spectra[at] = cv2.dct(detail(resize(thumbnails.pixels[row], 48), 0.7))[:size, :size]
-    index = Index(spectra.reshape(len(rows), size * size))
+    vectors = quantise(spectra.reshape(len(rows), size * size))
     count = min(LOOKALIKES + 1, len(rows))
     odd = np.float32(-1) ** np.arange(size, dtype=np.float32)  # a flip negates the odd cosines
     found = []
     for pose in range(8):
         flipped = spectra * (odd if pose & 1 else 1) * (odd[:, None] if pose & 2 else 1)
         posed = flipped.swapaxes(1, 2) if pose & 4 else flipped
-        found.append(index.nearest(posed.reshape(len(rows), size * size), count))
+        found.append(nearest(quantise(posed.reshape(vectors.shape)), vectors, count))
     cosines, hits = (np.concatenate(part, axis=1) for part in zip(*found, strict=True))
 
     others, poses = np.empty((2, len(rows), count - 1), np.int64)

@@ -42,7 +42,7 @@ class Audit:
         tables = {"images": self.images.assign(**text), "matches": self.matches, "links": self.links}
         for name, table in tables.items():
             with atomic(folder / f"{name}.csv") as scratch:
-                table.to_csv(scratch, index=False, float_format="%.4f", lineterminator="\n")
+                table.to_csv(scratch, index=False, float_format="%.4f", lineterminator="\n", errors="replace")
         self.masks.save(folder)
         write_json(folder / "audit.json", self.summary)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from PIL import Image, UnidentifiedImageError
+from PIL import Image
 from sklearn.model_selection import GroupKFold, cross_val_predict
 from sklearn.tree import DecisionTreeClassifier
 
@@ -33,5 +33,5 @@ def _encoding(file: File) -> tuple[str, str]:
     try:
         with file.open("rb") as stream, Image.open(stream) as image:
             return image.format or "", image.mode
-    except UnidentifiedImageError:
+    except (OSError, ValueError):  # the file has been decoded already, so it is only foreign to Pillow
         return "", ""

@@ -41,6 +41,8 @@ def read_thumbnails(datasets: Sequence[Dataset]) -> Thumbnails:
 
 
 def shrink(image: Pixels) -> Pixels:
+    if min(image.shape) >= 1.5 * SIDE:  # a median removes speckle, but would cost a small image its detail
+        image = np.asarray(cv2.medianBlur(image, 3), np.uint8)
     method = cv2.INTER_AREA if min(image.shape) >= SIDE else cv2.INTER_LINEAR
     return np.asarray(cv2.resize(image, (SIDE, SIDE), interpolation=method), np.uint8)
 
