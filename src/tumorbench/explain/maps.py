@@ -1,0 +1,127 @@
+"""Heat maps: the CAM family at three depths, attention rollout, and a model's own evidence."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import torch
+from pytorch_grad_cam import GradCAM, HiResCAM, LayerCAM
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from tumorbench.models.base import Classifier
+from tumorbench.models.checkpoint import Card
+from tumorbench.models.device import autocast, fuse_attention
+from tumorbench.models.evidence import EvidenceModel
+from tumorbench.models.inference import classify
+
+REFERENCE = "gradcam-last"  # the transformer paper's method
+CAMS = {"gradcam": GradCAM, "hirescam": HiResCAM, "layercam": LayerCAM}
+_ALTERNATIVES = ["gradcam-middle", "hirescam-last", "hirescam-middle", "layercam-last", "layercam-middle"]
+
+
+def methods(model: Classifier) -> list[str]:
+    """The methods that apply to a model, its own evidence first."""
+    if not model.layers():
+        return []
+    own = ["evidence"] if isinstance(model, EvidenceModel) else []
+    rollout = ["rollout"] if _attention_taps(model) else []
+    return [*own, REFERENCE, *_ALTERNATIVES, "layercam-early", *rollout]
+
+
+def _attention_taps(model: Classifier) -> list[nn.Module]:
+    """Where global attention weights pass by. Windowed attention has no rollout."""
+    if not getattr(model, "tokens", False):
+        return []
+    return [module for name, module in model.named_modules() if name.endswith("attn.attn_drop")]
+
+
+def activations_and_gradients(
+    model: Classifier, images: Tensor, targets: Tensor, depths: Iterable[str], amp: bool = False
+) -> dict[str, tuple[Tensor, Tensor]]:
+    """Each named layer's output, and the gradient of the target logits there, as grids."""
+    layers, seen = {depth: model.layers()[depth] for depth in depths}, {}
+
+    def record(layer: nn.Module, _: object, output: Tensor) -> Tensor:
+        seen[layer] = output.requires_grad_()
+        return output.clone()  # a later in-place step must not change what was recorded
+
+    hooks = [layer.register_forward_hook(record) for layer in set(layers.values())]
+    try:
+        with torch.enable_grad(), autocast(images.device, amp):
+            score = model(images).gather(1, targets[:, None]).sum()
+    finally:
+        for hook in hooks:
+            hook.remove()
+    outputs = [seen[layer] for layer in layers.values()]
+    gradients = torch.autograd.grad(score, outputs)
+    return {
+        depth: (model.grid(output.detach()).float(), model.grid(gradient).float())
+        for depth, output, gradient in zip(layers, outputs, gradients, strict=True)
+    }
+
+
+def _cam(model: Classifier, kind: str, activations: Tensor, gradients: Tensor) -> Tensor:
+    """The library's formula, on tensors that one backward pass gave for every method at once."""
+    arrays = activations.cpu().numpy(), gradients.cpu().numpy()
+    cam = CAMS[kind](model, []).get_cam_image(None, None, None, *arrays)
+    return torch.from_numpy(np.asarray(cam)).to(activations.device).relu()
+
+
+@torch.no_grad()
+def _rollout(model: Classifier, images: Tensor, amp: bool) -> Tensor:
+    """Abnar and Zuidema's rollout: what the head reads, traced back through mean attention plus the residual."""
+    attention: list[Tensor] = []
+    fuse_attention(model, False)
+    hooks = [
+        tap.register_forward_hook(lambda _, __, output: attention.append(output.float().mean(1)))
+        for tap in _attention_taps(model)
+    ]
+    try:
+        with autocast(images.device, amp):
+            model(images)
+    finally:
+        for hook in hooks:
+            hook.remove()
+    flow = torch.zeros_like(attention[0][:, :1])
+    reads_token = getattr(model.trunk, "global_pool", "") == "token"
+    flow[:, :, slice(1) if reads_token else slice(model.prefix_tokens, None)] = 1
+    for weights in reversed(attention):
+        flow = (flow + flow @ weights) / 2
+    return model.grid(flow.transpose(1, 2))[:, 0]
+
+
+def _enlarge(maps: Tensor, side: int) -> Tensor:
+    return F.interpolate(maps[:, None], side, mode="bicubic")[:, 0]
+
+
+@torch.no_grad()
+def _evidence(model: Classifier, card: Card, images: Tensor, targets: Tensor, side: int) -> Tensor:
+    with autocast(images.device, card.run.train.amp):
+        _, maps = classify(model, images, "mirror" if card.run.train.tta == "mirror" else "none")
+    assert maps is not None
+    logits = _enlarge(maps[torch.arange(len(maps)), targets], side)
+    if card.used_masks:  # trained as the odds of a tumour at each place
+        return logits.sigmoid()
+    # Otherwise, each place's weight in the pooled logit.
+    return (card.run.arch.sharpness * (logits - logits.amax((1, 2), keepdim=True))).exp()
+
+
+def heat_maps(
+    model: Classifier, card: Card, images: Tensor, targets: Tensor, wanted: Iterable[str], side: int
+) -> dict[str, Tensor]:
+    """For each method, the target classes' maps: batch x side x side, with a peak of 1 unless blank."""
+    model.requires_grad_(False)
+    amp, wanted = card.run.train.amp, list(dict.fromkeys(wanted))
+    depths = sorted({method.split("-")[1] for method in wanted if "-" in method})
+    captured = activations_and_gradients(model, images, targets, depths, amp) if depths else {}
+    maps = {}
+    for method in wanted:
+        if method == "evidence":
+            heat = _evidence(model, card, images, targets, side)
+        elif method == "rollout":
+            heat = _enlarge(_rollout(model, images, amp), side)
+        else:
+            kind, depth = method.split("-")
+            heat = _enlarge(_cam(model, kind, *captured[depth]), side).relu()
+        maps[method] = heat / heat.amax((1, 2), keepdim=True).clamp(min=1e-30)
+    return maps

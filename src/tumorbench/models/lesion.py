@@ -1,0 +1,56 @@
+"""The lesion model: the hybrid's evidence head on a pretrained convolutional trunk."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from tumorbench.errors import UserError
+from tumorbench.models.backbone import Normalise, create_trunk
+from tumorbench.models.evidence import EvidenceModel, conv_block
+from tumorbench.settings.run import Architecture
+
+HEALTHY_LOGIT = -2.0  # what a tumour class's pooled evidence has to exceed
+
+
+class Lesion(EvidenceModel):
+    """Sums the trunk's stages from the coarsest down to `stride`. Healthy means no evidence of a tumour."""
+
+    is_healthy: Tensor
+
+    def __init__(self, arch: Architecture, classes: int, healthy: int | None, initialise: bool) -> None:
+        super().__init__(arch.width, classes, healthy, arch.sharpness)
+        self.trunk = create_trunk(arch, initialise, num_classes=0)
+        self.normalise = Normalise(self.trunk.pretrained_cfg, arch.channels)
+        stages = [info for info in self.trunk.feature_info if info["reduction"] >= 4][: arch.depth]
+        used = [info for info in stages if info["reduction"] >= arch.stride]
+        if len(used) < 2 or not hasattr(self.trunk, "forward_intermediates"):
+            raise UserError(
+                f"The lesion model needs a convolutional trunk with two stages at stride {arch.stride} or "
+                f"more. {arch.tag} at depth {arch.depth} is not one."
+            )
+        self.first_stage = stages[0]["module"]
+        self.last_stage = used[-1]["module"]
+        self.indices = [self.trunk.feature_info.index(info) for info in used]
+        self.trunk.prune_intermediate_layers(self.indices)
+        self.lateral = nn.ModuleList(nn.Conv2d(info["num_chs"], arch.width, 1) for info in used)
+        self.refine = nn.Sequential(conv_block(arch.width, arch.width, nn.ReLU), nn.Dropout2d(arch.dropout))
+        self.register_buffer("is_healthy", torch.tensor([index == healthy for index in range(classes)]), False)
+        nn.init.constant_(self.evidence_layer.bias, HEALTHY_LOGIT)  # type: ignore[arg-type]
+
+    def features(self, images: Tensor) -> Tensor:
+        stages = self.trunk.forward_intermediates(
+            self.normalise(images), indices=self.indices, stop_early=True, intermediates_only=True
+        )
+        merged = self.lateral[-1](stages[-1])
+        for index in reversed(range(len(stages) - 1)):
+            finer = self.lateral[index](stages[index])
+            merged = finer + F.interpolate(merged, finer.shape[2:], mode="bilinear")
+        features: Tensor = self.refine(merged)
+        return features
+
+    def evidence(self, images: Tensor) -> Tensor:
+        return super().evidence(images).masked_fill(self.is_healthy[:, None, None], HEALTHY_LOGIT)
+
+    def layers(self) -> dict[str, nn.Module]:
+        early, middle = (self.trunk.get_submodule(name) for name in (self.first_stage, self.last_stage))
+        return {"early": early, "middle": middle, "last": self.refine}

@@ -1,0 +1,52 @@
+"""Calibrated probabilities, and the two reasons not to trust one: an unfamiliar picture and a close call."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tumorbench.settings.run import Settings
+
+Floats = NDArray[np.floating]
+SHRINKAGE = 0.1
+
+
+class Thresholds(Settings):
+    """All three are set on validation images."""
+
+    temperature: float
+    unfamiliar: float  # the largest familiar distance
+    close_call: float  # the smallest margin that is not a close call
+
+
+def calibrate(logits: Floats, temperature: float) -> NDArray[np.float64]:
+    scaled = logits.astype(np.float64) / temperature
+    weights: NDArray[np.float64] = np.exp(scaled - scaled.max(1, keepdims=True))
+    return weights / weights.sum(1, keepdims=True)  # type: ignore[no-any-return]
+
+
+def margin(probabilities: Floats) -> Floats:
+    """The lead of the likeliest class over the next."""
+    return np.diff(np.sort(probabilities, 1)[:, -2:])[:, 0]
+
+
+@dataclass(frozen=True)
+class Familiarity:
+    """A Gaussian over the training images' inner activations. It holds no image."""
+
+    mean: NDArray[np.float32]
+    whitening: NDArray[np.float32]
+
+    @classmethod
+    def fit(cls, traits: Floats) -> "Familiarity":
+        count, width = traits.shape
+        mean, spread = traits.mean(0, dtype=np.float64), traits.std(0, dtype=np.float64)
+        spread += 0.1 * spread.sum() / max(width, 1) + 1e-6  # a dead channel must not weigh infinitely
+        standard = (traits - mean) / spread
+        variances, axes = np.linalg.eigh(standard.T @ standard / count)
+        whitening = axes / np.sqrt(variances.clip(0) + SHRINKAGE + width / count) / spread[:, None]
+        return cls(mean.astype(np.float32), whitening.astype(np.float32))
+
+    def distance(self, traits: Floats) -> Floats:
+        """The Mahalanobis distance from the training images."""
+        return np.linalg.norm((traits - self.mean) @ self.whitening, axis=1)  # type: ignore[no-any-return]

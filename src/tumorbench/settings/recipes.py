@@ -1,0 +1,154 @@
+"""The four recipes: for each model, its departures from the defaults in `run.py`."""
+
+from typing import Any
+
+from tumorbench.settings.run import Architecture, Framing, Run
+
+Values = dict[str, Any]
+
+FRAMING = {
+    "demo": Framing(size=96, crop=True),
+    "fast": Framing(size=224, crop=True),
+    "full": Framing(size=224, crop=True),
+    "paper": Framing(size=384, crop=False),
+}
+
+BASE_TAGS = {
+    "vit": "vit_base_patch16_224.augreg2_in21k_ft_in1k",
+    "deit": "deit_base_patch16_224.fb_in1k",
+    "swin": "swin_base_patch4_window7_224.ms_in22k_ft_in1k",
+    "beit": "beit_base_patch16_224.in22k_ft_in22k_in1k",
+    "eva02": "eva02_base_patch14_224.mim_in22k",
+}
+RESNET = "resnet18.tv_in1k"
+OWN_FAMILIES = ("hybrid", "lesion", "cnn", "vit_scratch", "notumor")
+BUILT_IN = (*BASE_TAGS, "resnet", *OWN_FAMILIES)
+
+_PENALTIES: Values = {"l1": 0.005, "tv": 0.005, "outside": 0.2, "dropout": 0.1}
+_SCRATCH: Values = {"pretrained": False, "optimizer": "muon", "lr": 3e-3}
+_NARROW: Values = {"embed_dim": 48, "depth": 2, "num_heads": 2, "patch_size": 8}
+
+_TRANSFORMER_PAPER: Values = {
+    "size": 224,
+    "pretrained": True,
+    "channels": 3,
+    "optimizer": "sgd",
+    "lr": 0.1 * 16 / 256,  # timm scales the paper's base rate of 0.1 by batch size / 256
+    "weight_decay": 2e-5,
+    "batch_size": 16,
+    "epochs": 300,
+    "patience": 50,
+    "schedule": "timm_cosine",
+    "warmup": 5,
+    "clip": 0,
+    "augment": "imagenet",
+    "amp": False,
+    "tta": "none",
+}
+_HYBRID_PAPER: Values = {
+    "size": 384,
+    "pretrained": False,
+    "channels": 1,
+    "optimizer": "adamw",
+    "batch_size": 32,
+    "epochs": 45,
+    "patience": 0,
+    "schedule": "constant",
+    "warmup": 0,
+    "label_smoothing": 0,
+    "augment": "none",
+}
+
+# "*" holds what a recipe's models share. A timm tag that a user adds gets that alone.
+RECIPES: dict[str, dict[str, Values]] = {
+    "demo": {
+        "*": _SCRATCH | {"size": 64, "epochs": 8, "tta": "none"},
+        "vit": {"tag": BASE_TAGS["vit"], "options": _NARROW},
+        "deit": {"tag": BASE_TAGS["deit"], "options": _NARROW},
+        "beit": {"tag": BASE_TAGS["beit"], "options": _NARROW},
+        "eva02": {"tag": BASE_TAGS["eva02"], "options": _NARROW},
+        "swin": {
+            "tag": BASE_TAGS["swin"],
+            "options": {"embed_dim": 24, "depths": [2, 2], "num_heads": [1, 2], "window_size": 4},
+        },
+        "resnet": {"tag": RESNET, "options": {"layers": [1, 1, 1, 1], "channels": [16, 32, 48, 64]}},
+        "lesion": {
+            "tag": RESNET,
+            "options": {"layers": [1, 1, 1, 1], "channels": [16, 32, 48, 64]},
+            "depth": 3,
+            "width": 32,
+            "size": 96,
+            "masks": True,
+        },
+        "hybrid": _PENALTIES | {"epochs": 6},
+        "cnn": {"optimizer": "adamw", "lr": 5e-4},
+        "vit_scratch": {"depth": 2},
+    },
+    "fast": {
+        "*": {"pretrained": True, "size": 128, "epochs": 8, "lr": 4e-4},
+        "vit": {"tag": "vit_tiny_patch16_224.augreg_in21k_ft_in1k"},
+        "deit": {"tag": "deit_tiny_patch16_224.fb_in1k"},
+        "swin": {"tag": "swin_tiny_patch4_window7_224.ms_in1k", "size": 112},
+        "beit": {"tag": BASE_TAGS["beit"], "size": 112, "depth": 4, "lr": 2e-4},
+        "eva02": {"tag": "eva02_tiny_patch14_224.mim_in22k", "size": 112},
+        "resnet": {"tag": RESNET, "lr": 1e-3},
+        "lesion": {"tag": RESNET, "lr": 1e-3, "width": 64, "masks": True},
+        "hybrid": _SCRATCH | _PENALTIES | {"epochs": 30, "start_scale": 0.5},
+        "cnn": {"pretrained": False, "size": 96, "epochs": 15, "lr": 5e-4},
+        "vit_scratch": _SCRATCH | {"size": 96, "epochs": 15, "lr": 1e-3},
+    },
+    "full": {
+        "*": {"pretrained": True, "channels": 3, "size": 224, "epochs": 20, "lr": 1e-4, "batch_size": 64},
+        **{name: {"tag": tag} for name, tag in BASE_TAGS.items()},
+        "resnet": {"tag": "resnet50.a1_in1k", "lr": 1e-3},
+        "lesion": {"tag": "resnet34.a1_in1k", "lr": 1e-3, "width": 96, "stride": 4, "masks": True},
+        "hybrid": _SCRATCH | _PENALTIES | {"channels": 1, "epochs": 100},
+        "cnn": {"pretrained": False, "channels": 1, "epochs": 60, "lr": 3e-4},
+        "vit_scratch": _SCRATCH | {"channels": 1, "epochs": 100, "lr": 1e-3},
+    },
+    "paper": {
+        "*": _TRANSFORMER_PAPER,
+        **{name: {"tag": tag} for name, tag in BASE_TAGS.items()},
+        "resnet": {"tag": RESNET},
+        "lesion": {"tag": RESNET, "width": 64, "masks": True},
+        "hybrid": _HYBRID_PAPER
+        | _PENALTIES
+        | {
+            "lr": 2.2119e-4,
+            "weight_decay": 6.9241e-6,
+            "schedule": "cosine",
+            "warmup": 5,
+            "clip": 1,
+            "label_smoothing": 0.1,
+            "refit_epochs": 45,
+            "tta": "five",
+        },
+        "cnn": _HYBRID_PAPER | {"lr": 8.3201e-5, "weight_decay": 4.9799e-5},
+        "vit_scratch": _HYBRID_PAPER | {"lr": 4.2105e-4, "weight_decay": 8.9128e-6},
+        "notumor": _HYBRID_PAPER,
+    },
+}
+
+
+def resolve(model: str, recipe: str, healthy_class: str = "notumor", **overrides: Any) -> Run:
+    """The settings of `model` under `recipe`, with `overrides` on top."""
+    values: Values = {"family": model if model in OWN_FAMILIES else "timm"}
+    values |= RECIPES[recipe]["*"] | RECIPES[recipe].get(model, {})
+    if model not in BUILT_IN:
+        values["tag"] = model
+    if model == "cnn":
+        values["dropout"] = 0.5
+    if model == "notumor":
+        values["pretrained"] = False
+    if overrides.get("tag", values.get("tag")) != values.get("tag"):
+        # The recipe's narrowing and cutting describe its own choice of weights, not the user's.
+        values.pop("options", None)
+        values.pop("depth", None)
+        values.pop("freeze", None)
+    if overrides.get("weights"):
+        values["pretrained"] = True
+    values |= overrides
+    arch = {name: values.pop(name) for name in Architecture.model_fields if name in values}
+    return Run.model_validate(
+        {"model": model, "recipe": recipe, "healthy_class": healthy_class, "arch": arch, "train": values}
+    )

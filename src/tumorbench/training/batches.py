@@ -1,0 +1,60 @@
+"""Shuffled, augmented training batches from the store."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tumorbench.data.store import Rows, Store
+from tumorbench.models.build import healthy_index
+from tumorbench.models.inference import to_input
+from tumorbench.settings.run import Run
+from tumorbench.training.augment import Batch, augment
+from tumorbench.training.paste import paste
+
+FIXED_IN_PLACE = "pituitary"  # defined by where it lies, so never pasted elsewhere
+
+
+class Batches:
+    """Reads `rows` of the store and no others."""
+
+    def __init__(self, store: Store, rows: Rows, run: Run, device: torch.device) -> None:
+        self.rows, self.train, self.device = rows, run.train, device
+        self.healthy = healthy_index(run, store.classes)
+        self.uses_masks = run.train.masks and bool(store.has_mask[rows].any())
+        self.labels = torch.from_numpy(store.labels[rows]).to(device)
+        self.known = torch.from_numpy(store.has_mask[rows] | (store.labels[rows] == self.healthy)).to(device)
+        movable = [name not in (FIXED_IN_PLACE, run.healthy_class) for name in store.classes]
+        self.movable = torch.tensor(movable, device=device)
+        self.bits = 2 ** torch.arange(7, -1, -1, dtype=torch.uint8, device=device)
+        self.arrays = [store.images, store.mask_bits] if self.uses_masks else [store.images]
+        self.resident: list[Tensor] = []
+        if device.type == "cuda" and len(rows) * store.images[0].nbytes < torch.cuda.mem_get_info(device)[0] / 3:
+            self.resident = [torch.from_numpy(array[rows]).to(device) for array in self.arrays]
+        # Batches of nearly equal size: no image is dropped, and none is left alone for batch normalisation.
+        self.parts = max(min(-(-len(rows) // self.train.batch_size), len(rows) // 2), 1)
+
+    def __len__(self) -> int:
+        return min(self.parts, self.train.max_steps or self.parts)
+
+    def _read(self, picks: Tensor) -> list[Tensor]:
+        if self.resident:
+            return [tensor[picks] for tensor in self.resident]
+        rows = self.rows[picks.cpu().numpy()]
+        return [torch.from_numpy(np.asarray(array[rows])).to(self.device) for array in self.arrays]
+
+    def epoch(self, size: int) -> Iterator[Batch]:
+        """One pass at `size` pixels, drawing on torch's global generators."""
+        for picks in torch.randperm(len(self.rows)).to(self.device).tensor_split(self.parts)[: len(self)]:
+            squares, *packed = self._read(picks)
+            # The warp does not filter, so shrink first to just above what its zoom needs.
+            side = squares.shape[-1]
+            working = side if self.train.augment == "imagenet" else min(side, size * 5 // 4)
+            batch = Batch(to_input(squares, size if self.train.augment == "none" else working), self.labels[picks])
+            if packed:
+                masks = (packed[0][..., None] & self.bits).flatten(2)[..., :side].clamp(max=1) * 255
+                batch = Batch(batch.images, batch.labels, to_input(masks, batch.images.shape[-1]), self.known[picks])
+                if self.healthy is not None and self.train.paste:
+                    batch = paste(batch, self.train.paste, self.healthy, self.movable)
+            yield augment(batch, self.train.augment, size)

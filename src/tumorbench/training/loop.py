@@ -1,0 +1,151 @@
+"""The one training loop."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from tumorbench.data.store import Rows, Store
+from tumorbench.errors import UserError
+from tumorbench.files import atomic
+from tumorbench.models.backbone import freeze
+from tumorbench.models.base import Classifier
+from tumorbench.models.build import build
+from tumorbench.models.device import autocast, half_precision, place
+from tumorbench.models.inference import infer
+from tumorbench.settings.run import Run
+from tumorbench.training.batches import Batches
+from tumorbench.training.losses import objective
+from tumorbench.training.schedule import input_size, learning_rate, make_optimizer
+
+Record = dict[str, float]
+CHECK_EVERY = 20  # steps between looks at the loss, each of which makes the host wait for a GPU
+
+
+class Diverged(UserError):
+    pass
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: Classifier
+    history: list[Record]  # one record an epoch; `val_loss` and `val_accuracy` where it was validated
+    best_epoch: int
+    used_masks: bool
+
+
+def _seed(seed: int, epoch: int) -> None:
+    """Each epoch has its own stream, so that a resumed run needs no generator state."""
+    torch.manual_seed(int(np.random.SeedSequence([seed, epoch]).generate_state(1)[0]))
+
+
+def _validate(model: Classifier, run: Run, store: Store, rows: Rows) -> Record:
+    scores, labels = infer(model, run, store.images, rows, tta="none").log_probabilities, store.labels[rows]
+    return {
+        "val_loss": float(-scores[np.arange(len(rows)), labels].mean()),
+        "val_accuracy": float((scores.argmax(1) == labels).mean()),
+    }
+
+
+def _best(history: list[Record]) -> int:
+    """The epoch with the best validation accuracy, then loss. Without validation, the latest."""
+    scored = [record for record in history if "val_loss" in record]
+    best = max(scored, key=lambda record: (record["val_accuracy"], -record["val_loss"]), default=history[-1])
+    return int(best["epoch"])
+
+
+def _require_finite(loss: float, run: Run, epoch: int) -> None:
+    if not math.isfinite(loss):
+        raise Diverged(
+            f"{run.model} diverged in epoch {epoch + 1}: its loss is {loss}. "
+            f"Lower the learning rate, now {run.train.lr:g}, with -S train.lr=..."
+        )
+
+
+def fit(
+    run: Run,
+    store: Store,
+    train_rows: Rows,
+    val_rows: Rows,
+    seed: int,
+    device: torch.device,
+    resume: Path | None = None,
+    on_epoch: Callable[[Record], None] | None = None,
+) -> Fitted:
+    """Train on `train_rows` and keep the best epoch on `val_rows`. `resume` holds the state between epochs."""
+    train = run.train
+    saved = torch.load(resume, "cpu", weights_only=True) if resume and resume.exists() else None
+    _seed(seed, 0)
+    model = place(build(run, store.classes, initialise=saved is None), device)
+    if not list(model.parameters()):
+        return Fitted(model, [], 0, used_masks=False)
+    if train.freeze and run.arch.pretrained:
+        freeze(model.trunk, train.freeze)
+    batches = Batches(store, train_rows, run, device)
+    optimizer = make_optimizer(model, train)
+    scaler = torch.amp.GradScaler(device.type, enabled=train.amp and half_precision(device) == torch.float16)
+    stateful: dict[str, Any] = {"model": model, "optimizer": optimizer, "scaler": scaler}
+    history: list[Record] = []
+    best_weights = {}
+    if saved:
+        for name, part in stateful.items():
+            part.load_state_dict(saved[name])
+        history, best_weights = saved["history"], saved["best_weights"]
+        print(f"{run.model}: resuming after epoch {len(history)}")
+        del saved
+
+    # The bar counts pixels, so that its estimate of the time left allows for a growing input.
+    costs = [input_size(run, epoch, model.size_step) ** 2 * len(batches) for epoch in range(train.epochs)]
+    layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}, {remaining} left{postfix}"
+    done = sum(costs[: len(history)])
+    with tqdm(desc=run.model, total=sum(costs), initial=done, bar_format=layout, disable=None) as bar:
+        for epoch in range(len(history), train.epochs):
+            if train.patience and len(val_rows) and history and epoch - _best(history) >= train.patience:
+                break
+            _seed(seed, epoch + 1)
+            model.train()
+            size = input_size(run, epoch, model.size_step)
+            totals, seen = torch.zeros(2, device=device), 0  # the summed loss, and the right answers
+            for step, batch in enumerate(batches.epoch(size)):
+                rate = learning_rate(train, epoch, step, len(batches))
+                for group in optimizer.param_groups:
+                    group["lr"] = rate
+                with autocast(device, train.amp):
+                    loss, logits = objective(model, batch, train)
+                scaler.scale(loss).backward()
+                if train.clip:
+                    scaler.unscale_(optimizer)
+                    torch.nn.utils.clip_grad_norm_(model.parameters(), train.clip, foreach=device.type != "mps")
+                scaler.step(optimizer)
+                scaler.update()
+                optimizer.zero_grad()
+                totals += torch.stack([loss.detach() * len(logits), (logits.argmax(1) == batch.labels).sum()])
+                seen += len(logits)
+                if step % CHECK_EVERY == 0:
+                    _require_finite(totals[0].item(), run, epoch)
+                bar.update(size**2)
+
+            mean_loss, accuracy = (totals / seen).tolist()
+            record = {"epoch": epoch + 1, "size": size, "lr": rate, "loss": mean_loss, "accuracy": accuracy}
+            if len(val_rows) and (train.epochs - 1 - epoch) % train.eval_every == 0:
+                record |= _validate(model, run, store, val_rows)
+            _require_finite(mean_loss + record.get("val_loss", 0), run, epoch)
+            history.append(record)
+            if _best(history) == epoch + 1:
+                best_weights = {name: value.to("cpu", copy=True) for name, value in model.state_dict().items()}
+            if resume:
+                state = {name: part.state_dict() for name, part in stateful.items()}
+                with atomic(resume) as scratch, scratch.open("wb") as file:
+                    torch.save(state | {"history": history, "best_weights": best_weights}, file)
+            shown = ", ".join(f"{k} {record[k]:.3f}" for k in ("loss", "val_loss", "val_accuracy") if k in record)
+            bar.write(f"{run.model} epoch {epoch + 1}/{train.epochs}: {shown}")
+            if on_epoch:
+                on_epoch(record)
+
+    model.load_state_dict(best_weights)
+    return Fitted(model.eval(), history, _best(history), batches.uses_masks)

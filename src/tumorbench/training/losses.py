@@ -1,0 +1,45 @@
+"""Cross-entropy, the hybrid paper's three evidence penalties, and the mask loss."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from tumorbench.models.base import Classifier
+from tumorbench.models.evidence import EvidenceModel, anatomy
+from tumorbench.settings.run import Training
+from tumorbench.training.augment import Batch
+
+
+def penalties(maps: Tensor, tumours: list[int], images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """L1, total variation, and positive tumour evidence outside the head, each a mean over positions."""
+    variation = maps.diff(dim=2).abs().mean() + maps.diff(dim=3).abs().mean()
+    outside = maps[:, tumours].relu() * (1 - anatomy(images, maps.shape[-1]))
+    return maps.abs().mean(), variation, outside.mean()
+
+
+def mask_loss(maps: Tensor, tumours: list[int], batch: Batch) -> Tensor:
+    """Cross-entropy plus Dice between the mask and the evidence for any tumour, at twice the map's side."""
+    assert batch.masks is not None and batch.known is not None
+    side = 2 * maps.shape[-1]
+    logits = F.interpolate(maps[:, tumours].logsumexp(1, keepdim=True), side, mode="bilinear").flatten(1)
+    truth = F.adaptive_avg_pool2d(batch.masks, side).flatten(1)
+    entropy = F.binary_cross_entropy_with_logits(logits, truth, reduction="none").mean(1)
+    found = logits.sigmoid()
+    dice = 1 - (2 * (found * truth).sum(1) + 1) / (found.sum(1) + truth.sum(1) + 1)
+    return ((entropy + dice) * batch.known).sum() / batch.known.sum().clamp(min=1)
+
+
+def objective(model: Classifier, batch: Batch, train: Training) -> tuple[Tensor, Tensor]:
+    """The loss to minimise, and the logits."""
+    extra = torch.zeros((), device=batch.images.device)
+    if isinstance(model, EvidenceModel):
+        maps = model.evidence(batch.images)
+        logits = model.pool(maps)
+        if train.l1 or train.tv or train.outside:
+            l1, variation, outside = penalties(maps, model.tumours, batch.images)
+            extra = train.l1 * l1 + train.tv * variation + train.outside * outside
+        if batch.masks is not None:
+            extra = extra + train.mask_weight * mask_loss(maps, model.tumours, batch)
+    else:
+        logits = model(batch.images)
+    return F.cross_entropy(logits, batch.labels, label_smoothing=train.label_smoothing) + extra, logits

@@ -1,0 +1,44 @@
+"""Make the user's files DVC dependencies, wherever they lie.
+
+A dependency's path is fixed in dvc.yaml, so each setting that can name a file has a link in artifacts/links.
+"""
+
+import shutil
+from pathlib import Path
+
+from stages.common import ARTIFACTS, WORKSPACE, emptied
+from tumorbench.settings.study import existing
+
+LINKS = ARTIFACTS / "links"
+NAMES = ("none", "phantom", "kaggle", "mendeley", "figshare", "brisc")
+
+
+def local_path(setting: str, value: str) -> Path | None:
+    """The file or folder that a setting names, if it does not name a download or nothing."""
+    names = {"source": NAMES[:1]}.get(setting, NAMES)
+    if value in names:
+        return None
+    return existing(value, WORKSPACE, setting, f"Other values: {', '.join(names)}.")
+
+
+def link(name: str, target: Path | None) -> None:
+    """Point the link `name` at a file, a folder, everything that a manifest lists, or nothing."""
+    place = LINKS / name
+    LINKS.mkdir(parents=True, exist_ok=True)
+    if place.is_dir() and not place.is_symlink():
+        shutil.rmtree(place)
+    place.unlink(missing_ok=True)
+    if target is None:
+        place.write_text("none\n")
+        return
+    from tumorbench.data.layout import input_files
+
+    manifest = target / "manifest.csv" if target.is_dir() else target
+    files = input_files(manifest) if manifest.suffix.lower() == ".csv" and manifest.is_file() else []
+    if not files or all(file.resolve().is_relative_to(target.resolve()) for file in files):
+        place.symlink_to(target.resolve(), target.is_dir())
+        return
+    emptied(place)
+    for number, file in enumerate(files):
+        if file.exists():  # reading the manifest names the missing ones
+            (place / str(number)).symlink_to(file.resolve())

@@ -1,0 +1,48 @@
+"""Write the manifest of roles: training, validation or test, for each image and fold."""
+
+import hashlib
+
+import pandas as pd
+
+from stages.common import ARTIFACTS, emptied, plan, stage
+from stages.datasets import fetched
+from tumorbench.audit.splits import caveats, split
+from tumorbench.files import write_json
+
+
+@stage
+def main() -> None:
+    settings, dataset = plan("split"), fetched()
+    audited = pd.read_csv(ARTIFACTS / "audit" / "images.csv", dtype={"patient": str}, keep_default_na=False)
+    images = dataset.table[["label", "split"]].assign(group=audited["group"])
+    grouped_validation = settings["grouped_validation"] or settings["split"] == "grouped"
+    roles = split(images, settings["split"], settings["folds"], settings["split_seed"], grouped_validation)
+    table = pd.DataFrame(
+        {
+            "label": images["label"].map(dataset.classes.index),
+            "group": images["group"],
+            "patient_known": audited["patient"] != "",
+            "matched": images.index.isin(pd.read_csv(ARTIFACTS / "audit" / "matches.csv")["row"]),
+        }
+    ).join(roles)
+    text = table.to_csv(index_label="row", lineterminator="\n").encode()
+    with (ARTIFACTS / "data" / "dataset.zip").open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256")
+    digest.update(text)
+    notes = caveats(images, roles)
+    out = emptied(ARTIFACTS / "split")
+    (out / "split.csv").write_bytes(text)
+    write_json(
+        out / "split.json",
+        {
+            "format": 1,
+            "kind": settings["split"],
+            "folds": settings["folds"],
+            "grouped_validation": grouped_validation,
+            "has_reference": plan("audit")["reference"] != "none",
+            "fingerprint": digest.hexdigest()[:12],
+            "caveats": notes,
+        },
+    )
+    counts = roles["fold_0"].value_counts()
+    print(f"train {counts['train']:,} / validation {counts['val']:,} / test {counts['test']:,}", *notes, sep="\n")
