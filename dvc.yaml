@@ -198,4 +198,46 @@ stages:
     - plots/report.html
 
 metrics:
-- metrics
+- metrics/summary.json
+- metrics/models.json
+
+plots:
+- plots/charts/accuracy.csv:
+    template: templates/accuracy.json
+    title: Test accuracy, with 95% intervals by group (line) and Wilson's (band)
+    x: accuracy
+    y: model
+- plots/charts/recall.csv:
+    template: templates/recall.json
+    title: Recall, with 95% intervals by group (line) and Wilson's (band)
+    x: recall
+    y: model
+- plots/charts/confusion.csv:
+    template: templates/confusion.json
+    title: Confusion, as counts and shares of each row
+    x: predicted
+    y: actual
+- plots/charts/roc.csv:
+    template: templates/roc.json
+    title: ROC, each class against the rest
+    x: fpr
+    y: tpr
+    x_label: false positive rate
+    y_label: true positive rate
+- plots/charts/learning.csv:
+    template: templates/learning.json
+    title: Learning curves
+    x: epoch
+    y: loss
+- plots/charts/cost.csv:
+    template: templates/cost.json
+    title: Accuracy against cost
+    x: gflops
+    y: accuracy
+    x_label: GFLOPs an image
+- plots/charts/reliability.csv:
+    template: templates/reliability.json
+    title: Reliability, before and after temperature scaling
+    x: confidence
+    y: accuracy
+- plots/panels

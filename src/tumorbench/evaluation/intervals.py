@@ -75,10 +75,11 @@ def _estimate(values: Floats, groups: ArrayLike) -> _Mean | None:
     if np.ptp(values) == 0:  # nothing shows how alike a group's images are, so assume the worst
         return _Mean(mean, len(values) / typical, len(sizes) - 1)
     sums = np.bincount(member, values)
-    # The bootstrap is too sure of itself when the few large groups happen to be typical. The
-    # correlation within groups, which all of them help to estimate, sets a floor under it.
+    # The bootstrap's variance hangs on the few largest groups. The correlation within groups, which
+    # all of them help to estimate, steadies it and sets a floor under it.
     inflation = 1 + (typical - 1) * _correlation(values, sums, sizes, typical)
-    variance = max(_bootstrap_variance(sums, sizes), float(values.var()) / len(values) * inflation)
+    expected = float(values.var()) / len(values) * inflation
+    variance = max(expected, (expected + _bootstrap_variance(sums, sizes)) / 2)
     return _Mean(mean, mean * (1 - mean) / variance, len(sizes) - 1)
 
 

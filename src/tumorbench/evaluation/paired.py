@@ -1,0 +1,50 @@
+"""Which models differ by more than chance, judged on the images that both were tested on."""
+
+from collections.abc import Mapping
+from itertools import combinations
+
+import numpy as np
+from numpy.typing import NDArray
+from statsmodels.stats.contingency_tables import mcnemar
+from statsmodels.stats.multitest import multipletests
+
+from tumorbench.evaluation.intervals import cluster_interval, cluster_p_value
+from tumorbench.evaluation.metrics import Figures
+
+LEVEL = 0.05
+
+
+def compare_pairs(correct: Mapping[str, NDArray[np.bool_]], groups: NDArray[np.int64]) -> list[Figures]:
+    """Test every pair of models, given each one's seeds x images of right answers.
+
+    The bootstrap uses each image's mean over seeds, and gives the verdict. McNemar's exact test needs one
+    answer an image, so it uses the first seed; it ignores groups, and is there for comparison.
+    """
+    pairs = []
+    for (first, ours), (second, theirs) in combinations(correct.items(), 2):
+        differences = ours.mean(0) - theirs.mean(0)
+        low, high = cluster_interval(differences, groups, (-1, 1))
+        only_first, only_second = int((ours[0] & ~theirs[0]).sum()), int((theirs[0] & ~ours[0]).sum())
+        pairs.append(
+            {
+                "first": first,
+                "second": second,
+                "difference": float(differences.mean()),
+                "difference_low": low,
+                "difference_high": high,
+                "only_first": only_first,
+                "only_second": only_second,
+                "bootstrap_p": cluster_p_value(differences, groups),
+                "mcnemar_p": float(mcnemar([[0, only_first], [only_second, 0]]).pvalue),
+            }
+        )
+    if not pairs:
+        return []
+    bootstrap, exact = (
+        multipletests([pair[test] for pair in pairs], method="holm")[1].tolist()
+        for test in ("bootstrap_p", "mcnemar_p")
+    )
+    return [
+        pair | {"bootstrap_p_holm": by_group, "mcnemar_p_holm": by_image, "distinct": by_group < LEVEL}
+        for pair, by_group, by_image in zip(pairs, bootstrap, exact, strict=True)
+    ]

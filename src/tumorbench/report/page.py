@@ -1,0 +1,81 @@
+"""The HTML report: one file that needs no network. Its words are in `templates/`."""
+
+import base64
+import io
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from PIL.Image import Image
+from plotly.offline import get_plotlyjs
+
+from tumorbench.evaluation.metrics import Figures
+from tumorbench.files import atomic
+from tumorbench.report.charts import MAPS, make_charts, model_colours
+from tumorbench.report.panels import method_name
+from tumorbench.report.study import Study
+from tumorbench.report.tables import Tables
+
+UNDEFINED = "\N{EN DASH}"
+
+
+def write_page(study: Study, findings: Figures, tables: Tables, panels: dict[str, Image], path: Path) -> None:
+    environment = Environment(
+        loader=PackageLoader("tumorbench.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        extensions=["jinja2.ext.do"],
+    )
+    environment.filters |= {
+        "percent": _formatter(".1%"),
+        "decimal": _formatter(".3f"),
+        "signed": _formatter("+z.3f"),
+        "points": lambda value: _formatter("+z.1f")(100 * value),
+        "brief": _formatter(".3g"),
+        "whole": lambda value: _formatter(",g" if value % 1 else ",.0f")(round(value, 1)),
+        "p_value": lambda value: "<0.001" if value < 0.001 else f"{value:.3f}",
+        "listing": _listing,
+        "method": method_name,
+    }
+    environment.globals |= {
+        "study": study,
+        "found": findings,
+        "models": findings["by_model"],
+        "best": findings["by_model"][findings["best_model"]],
+        "rivals": _rivals(findings),
+        "maps": {kind: label for kind, (label, _, _) in MAPS.items()},
+        "colours": model_colours(study),
+        "charts": make_charts(study, findings, tables),
+        "pictures": {name: _embedded(panel) for name, panel in panels.items() if study.plan["panels"]},
+    }
+    with atomic(path) as scratch:
+        page = environment.get_template("report.html").render(plotly=get_plotlyjs())
+        scratch.write_text(page, encoding="utf-8", newline="\n")
+
+
+def _formatter(style: str) -> Callable[[float | None], str]:
+    return lambda value: UNDEFINED if value is None else re.sub("^-", "\N{MINUS SIGN}", format(value, style))
+
+
+def _listing(names: list[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def _rivals(findings: Figures) -> dict[str, dict[str, list[str]]]:
+    """For each model, those that it is `ahead` of, `level` with and `behind` on the test images."""
+    rivals: dict[str, dict[str, list[str]]] = {
+        name: {"ahead": [], "level": [], "behind": []} for name in findings["by_model"]
+    }
+    for pair in findings["pairs"]:
+        winner, loser = (pair["first"], pair["second"])[:: 1 if pair["difference"] > 0 else -1]
+        rivals[winner]["ahead" if pair["distinct"] else "level"].append(loser)
+        rivals[loser]["behind" if pair["distinct"] else "level"].append(winner)
+    return rivals
+
+
+def _embedded(panel: Image) -> str:
+    content = io.BytesIO()
+    panel.save(content, "JPEG", quality=85, subsampling=0)
+    return "data:image/jpeg;base64," + base64.b64encode(content.getvalue()).decode()

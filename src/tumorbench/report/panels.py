@@ -1,0 +1,149 @@
+"""The picture panels. Every example is picked by a rule, and named by its row alone."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from PIL.Image import Image
+
+from tumorbench.data.store import Store
+from tumorbench.evaluation.metrics import is_correct, probabilities
+from tumorbench.files import atomic
+from tumorbench.report.sheet import BAD, COLUMNS, GOOD, INK, Pixels, Tile, picture, sheet
+from tumorbench.report.study import Results, Study
+
+Sections = dict[str, list[Tile]]
+PAIRS = COLUMNS // 2
+LINKS = {"copy": "Copies", "neighbour": "Neighbouring slices", "patient": "Slices of one patient"}
+METHODS = {"gradcam": "Grad-CAM", "layercam": "LayerCAM", "hirescam": "HiResCAM"}
+OTHER_METHODS = {"rollout": "attention rollout", "evidence": "evidence map"}
+
+
+def make_panels(study: Study) -> dict[str, Image]:
+    """The panels by file name. One with nothing to show is left out."""
+    leaks = _leaks(study)
+    links = "Test images and their relatives in training or validation" if len(leaks) else "Links found"
+    panels = {
+        "samples": ("Samples of each class", _samples(study)),
+        "leaks": (links, _links(study, leaks if len(leaks) else study.links)),
+        "conflicts": ("Copies with conflicting labels", _conflicts(study)),
+    }
+    for name, results in study.models.items():
+        panels[f"predictions-{name}"] = (f"Predictions of {name}", _predictions(study.store, results))
+        panels[f"maps-{name}"] = (f"Where {name} looks for the true class", _maps(study.store, results))
+    return {
+        name: sheet(title, study.stamp, parts)
+        for name, (title, parts) in panels.items()
+        if any(parts.values())
+    }
+
+
+def write_panels(panels: dict[str, Image], folder: Path) -> None:
+    for stale in folder.glob("*.png"):
+        stale.unlink()
+    for name, panel in panels.items():
+        with atomic(folder / f"{name}.png") as scratch:
+            panel.save(scratch, compress_level=1)
+
+
+def method_name(method: str) -> str:
+    """`layercam-middle` as a reader would write it."""
+    kind, _, layer = method.partition("-")
+    return (METHODS | OTHER_METHODS).get(kind, kind) + (f" ({layer} layer)" if layer else "")
+
+
+def _evenly(table: pd.DataFrame, count: int) -> pd.DataFrame:
+    """The first row, the last, and rows at even steps between them."""
+    return table.iloc[np.linspace(0, len(table) - 1, min(count, len(table))).round().astype(int)]
+
+
+def _outlined(store: Store, row: int, heat: Pixels | None = None) -> Pixels:
+    return picture(store.images[row], heat, store.masks(row) if store.has_mask[row] else None)
+
+
+def _samples(study: Study) -> Sections:
+    return {
+        study.store.classes[label]: [
+            Tile([_outlined(study.store, row)], [f"image {row}"]) for row in _evenly(members, COLUMNS).index
+        ]
+        for label, members in study.images.groupby("label")
+    }
+
+
+def _leaks(study: Study) -> pd.DataFrame:
+    """The links that cross the split, each turned so that `a` is the test image."""
+    links = pd.concat([study.links, study.links.rename(columns={"a": "b", "b": "a"})])
+    roles = study.images.filter(like="fold_")
+    tested, seen = (roles.loc[links["a"]] == "test"), roles.loc[links["b"]].isin(["train", "val"])
+    return links[(tested.to_numpy() & seen.to_numpy()).any(axis=1)]
+
+
+def _pair(study: Study, a: int, b: int, colour: str = INK) -> Tile:
+    store = study.store
+    places = [f"image {row}" for row in (a, b)]
+    if study.split["folds"] == 1:
+        places = [f"image {row} ({study.images.loc[row, 'fold_0']})" for row in (a, b)]
+    labels = [store.classes[store.labels[row]] for row in (a, b)]
+    return Tile(
+        [picture(store.images[row]) for row in (a, b)], [" | ".join(labels), " | ".join(places)], colour
+    )
+
+
+def _links(study: Study, links: pd.DataFrame) -> Sections:
+    sections = {}
+    for kind, heading in LINKS.items():
+        found = links[links["kind"] == kind].sort_values("score", ascending=False, kind="stable")
+        order = "" if kind == "patient" else ", from the strongest match to the weakest"
+        sections[heading + order] = [
+            _pair(study, a, b) for a, b in _evenly(found, PAIRS)[["a", "b"]].to_numpy()
+        ]
+    return sections
+
+
+def _conflicts(study: Study) -> Sections:
+    copies, labels = study.links[study.links["kind"] == "copy"], study.store.labels
+    found = copies[labels[copies["a"]] != labels[copies["b"]]]
+    return {"": [_pair(study, a, b, BAD) for a, b in _evenly(found, 2 * PAIRS)[["a", "b"]].to_numpy()]}
+
+
+def _predictions(store: Store, results: Results) -> Sections:
+    scores = results.of("test")[0]
+    cases = scores[["row", "label"]].assign(
+        predicted=probabilities(scores).argmax(1),
+        confidence=probabilities(scores, calibrated=True).max(1),
+        correct=is_correct(scores),
+    )
+    cases = cases.sort_values("confidence", ascending=False, kind="stable")
+    return {
+        f"{heading}, from the most confident to the least": [
+            Tile(
+                [_outlined(store, case.row)],
+                [
+                    f"{case.confidence:.0%} {store.classes[case.predicted]}",
+                    f"truth: {store.classes[case.label]}",
+                    f"image {case.row}",
+                ],
+                colour,
+            )
+            for case in _evenly(cases[cases["correct"] == correct], COLUMNS).itertuples()
+        ]
+        for heading, correct, colour in (("Correct", True, GOOD), ("Wrong", False, BAD))
+    }
+
+
+def _maps(store: Store, results: Results) -> Sections:
+    sections: Sections = {}
+    for case in results.cases.itertuples():
+        lines = [
+            f"{store.classes[case.label]}, predicted {store.classes[case.predicted]}",
+            f"image {case.row}",
+        ]
+        colour = INK
+        if not np.isnan(case.dice):
+            verdict, colour = ("inside", GOOD) if case.hit else ("outside", BAD)
+            lines = [f"Chosen map: peak {verdict} the tumour, Dice {case.dice:.2f}", ": ".join(lines[::-1])]
+        method = method_name(results.explanation["method"])
+        heading = f"{str(case.kind).capitalize()} cases: the scan | chosen, {method} | reference, Grad-CAM"
+        pictures = [_outlined(store, case.row, heat) for heat in (None, case.chosen, case.gradcam)]
+        sections.setdefault(heading, []).append(Tile(pictures, lines, colour))
+    return sections

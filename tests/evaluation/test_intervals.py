@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+from scipy import stats
+from statsmodels.stats.proportion import proportion_confint
+
+from tumorbench.evaluation.intervals import cluster_interval, cluster_p_value, wilson
+
+
+@pytest.mark.parametrize(
+    ("successes", "total", "expected"),
+    [(2395, 2414, (0.9877, 0.9950)), (743, 755, (0.9724, 0.9909)), (487, 487, (0.9922, 1))],
+)
+def test_wilson_gives_the_published_intervals(successes, total, expected):
+    assert wilson(successes, total) == pytest.approx(expected, abs=5e-5)
+
+
+@pytest.mark.parametrize(("successes", "total"), [(0, 1), (1, 1), (0, 40), (3, 7), (999, 1000)])
+def test_wilson_agrees_with_statsmodels(successes, total):
+    assert wilson(successes, total) == pytest.approx(proportion_confint(successes, total, method="wilson"))
+
+
+@pytest.mark.parametrize(
+    ("count", "accuracy", "correlation"), [(25, 0.9, 0.3), (60, 0.7, 0.5), (200, 0.95, 0.2)]
+)
+def test_coverage_with_correlated_groups_of_skewed_sizes(count, accuracy, correlation):
+    rng, strength, covered = np.random.default_rng(1), 1 / correlation - 1, []
+    for _ in range(600):
+        groups = np.repeat(np.arange(count), np.ceil(rng.lognormal(1, 1, count)).astype(int))
+        hits = (
+            rng.random(len(groups)) < rng.beta(accuracy * strength, (1 - accuracy) * strength, count)[groups]
+        )
+        intervals = cluster_interval(hits, groups), wilson(hits.sum(), len(hits))
+        covered.append([low <= accuracy <= high for low, high in intervals])
+    by_group, by_image = np.mean(covered, 0)
+    print(f"coverage: {by_group:.3f} by group, {by_image:.3f} by image")
+    assert 0.93 <= by_group <= 0.97
+    assert by_image < 0.8
+
+
+def test_independent_images_give_wilsons_interval():
+    hits = np.arange(1000) < 930
+    assert cluster_interval(hits, np.arange(1000)) == pytest.approx(wilson(930, 1000), abs=1e-3)
+
+
+def test_copies_add_no_certainty():
+    hits, groups = np.arange(200) < 170, np.arange(200)
+    assert cluster_interval(hits.repeat(10), groups.repeat(10)) == pytest.approx(wilson(170, 200), abs=2e-3)
+
+
+def test_continuous_values_give_students_interval():
+    values = np.random.default_rng(0).normal(0.05, 0.1, 400)
+    expected = stats.ttest_1samp(values, 0).confidence_interval()
+    assert cluster_interval(values, np.arange(400)) == pytest.approx(tuple(expected), abs=5e-4)
+
+
+def test_equal_values_count_each_group_once():
+    groups = np.arange(20).repeat(5)
+    low = proportion_confint(20, 20, method="wilson")[0]
+    assert cluster_interval(np.ones(100), groups) == pytest.approx((low, 1))
+    assert cluster_interval(np.zeros(100), groups) == pytest.approx((0, 1 - low))
+    assert cluster_interval(np.zeros(100), groups, (-1, 1)) == pytest.approx((low - 1, 1 - low))
+
+
+def test_one_group_or_none_says_nothing():
+    assert cluster_interval([1, 0, 1], [7, 7, 7]) == cluster_interval([], []) == wilson(0, 0) == (0, 1)
+    assert cluster_p_value([1, 1, 1], [7, 7, 7]) == 1
+
+
+def test_the_p_value_agrees_with_the_interval():
+    groups, verdicts = np.arange(50).repeat(4), set()
+    for wins in range(4, 40, 2):
+        differences = np.r_[np.ones(wins), np.zeros(196 - wins), -np.ones(4)]
+        significant = cluster_p_value(differences, groups) < 0.05
+        assert significant == (cluster_interval(differences, groups)[0] > 0)
+        verdicts.add(significant)
+    assert verdicts == {True, False}
