@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 from statsmodels.stats.proportion import proportion_confint
 
-from tumorbench.evaluation.intervals import cluster_interval, cluster_p_value, wilson
+from tumorbench.evaluation.intervals import cluster_interval, cluster_test, wilson
 
 
 @pytest.mark.parametrize(
@@ -63,14 +63,14 @@ def test_equal_values_count_each_group_once():
 
 def test_one_group_or_none_says_nothing():
     assert cluster_interval([1, 0, 1], [7, 7, 7]) == cluster_interval([], []) == wilson(0, 0) == (0, 1)
-    assert cluster_p_value([1, 1, 1], [7, 7, 7]) == 1
+    assert cluster_test(np.ones(3), [7, 7, 7]) == (-1, 1, 1)
 
 
 def test_the_p_value_agrees_with_the_interval():
     groups, verdicts = np.arange(50).repeat(4), set()
     for wins in range(4, 40, 2):
         differences = np.r_[np.ones(wins), np.zeros(196 - wins), -np.ones(4)]
-        significant = cluster_p_value(differences, groups) < 0.05
-        assert significant == (cluster_interval(differences, groups)[0] > 0)
-        verdicts.add(significant)
+        low, _, p_value = cluster_test(differences, groups)
+        assert (p_value < 0.05) == (low > 0)
+        verdicts.add(low > 0)
     assert verdicts == {True, False}

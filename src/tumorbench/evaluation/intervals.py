@@ -51,12 +51,18 @@ def cluster_interval(
     return floor + low * (ceiling - floor), floor + high * (ceiling - floor)
 
 
-def cluster_p_value(differences: ArrayLike, groups: ArrayLike) -> float:
-    """Two-sided test that differences in -1..1 average zero. Under 0.05 when their interval excludes zero."""
-    mean = _estimate((np.asarray(differences, np.float64) + 1) / 2, groups)
+def cluster_test(differences: Floats, groups: ArrayLike) -> tuple[float, float, float]:
+    """The interval of a mean of paired differences in -1..1, and the two-sided p-value of its being zero.
+
+    Both concede one image, a continuity correction: else four disagreements could pass for evidence.
+    """
+    mean = _estimate((differences + 1) / 2, groups)
     if mean is None:
-        return 1.0
-    return float(2 * stdtr(mean.freedom, -abs(2 * mean.value - 1) * np.sqrt(mean.flips)))
+        return -1.0, 1.0, 1.0
+    low, high = cluster_interval(differences, groups, (-1, 1))
+    slack = 1 / len(differences)
+    statistic = max(abs(differences.mean()) - slack, 0) * np.sqrt(mean.flips)
+    return max(low - slack, -1.0), min(high + slack, 1.0), float(2 * stdtr(mean.freedom, -statistic))
 
 
 def _score_interval(share: float, total: float, critical: float) -> tuple[float, float]:

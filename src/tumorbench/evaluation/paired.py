@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.multitest import multipletests
 
-from tumorbench.evaluation.intervals import cluster_interval, cluster_p_value
+from tumorbench.evaluation.intervals import cluster_test
 from tumorbench.evaluation.metrics import Figures
 
 LEVEL = 0.05
@@ -23,7 +23,7 @@ def compare_pairs(correct: Mapping[str, NDArray[np.bool_]], groups: NDArray[np.i
     pairs = []
     for (first, ours), (second, theirs) in combinations(correct.items(), 2):
         differences = ours.mean(0) - theirs.mean(0)
-        low, high = cluster_interval(differences, groups, (-1, 1))
+        low, high, p_value = cluster_test(differences, groups)
         only_first, only_second = int((ours[0] & ~theirs[0]).sum()), int((theirs[0] & ~ours[0]).sum())
         pairs.append(
             {
@@ -34,7 +34,7 @@ def compare_pairs(correct: Mapping[str, NDArray[np.bool_]], groups: NDArray[np.i
                 "difference_high": high,
                 "only_first": only_first,
                 "only_second": only_second,
-                "bootstrap_p": cluster_p_value(differences, groups),
+                "bootstrap_p": p_value,
                 "mcnemar_p": float(mcnemar([[0, only_first], [only_second, 0]]).pvalue),
             }
         )

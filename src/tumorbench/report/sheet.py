@@ -68,7 +68,8 @@ def sheet(title: str, stamp: str, sections: dict[str, list[Tile]]) -> Image.Imag
         y = top + 28 * bool(heading)
         for index, tile in enumerate(tiles):
             x = MARGIN + index * len(tile.pictures) * (TILE + GAP)
-            canvas.paste(Image.fromarray(np.hstack(tile.pictures)), (x, y))
+            for number, pixels in enumerate(tile.pictures):
+                canvas.paste(Image.fromarray(pixels), (x + number * (TILE + 2), y))
             for number, line in enumerate(tile.lines):
                 colour = MUTED if number else tile.colour
                 write(line, x, y + TILE + 5 + number * LINE, TILE * len(tile.pictures), 14, colour)
