@@ -26,7 +26,9 @@ def main(model: str, seed: str) -> None:
     for folder, checkpoint in checkpoints(model, seed):
         card, training = checkpoint.card, read_json(folder / "training.json", 1)
         tables.append(validation_scores(checkpoint, training["validation"], store, groups))
-        tables.append(score(checkpoint, "test", store, np.flatnonzero(split[f"fold_{card.fold}"] == "test"), groups))
+        tables.append(
+            score(checkpoint, "test", store, np.flatnonzero(split[f"fold_{card.fold}"] == "test"), groups)
+        )
         if (external / "store").exists():
             other, theirs = Store.open(external / "store"), np.load(external / "groups.npy")
             tables.append(score(checkpoint, "external", other, np.arange(len(theirs)), theirs))

@@ -15,6 +15,7 @@ from tumorbench.files import read_json
 from tumorbench.models.build import healthy_index
 from tumorbench.settings.run import Run, Tuning
 from tumorbench.training.job import Job
+from tumorbench.training.loop import Sets
 from tumorbench.training.runner import Runner
 
 
@@ -26,7 +27,7 @@ def runner() -> Runner:
 def _jobs(model: str, seed: int, tuning: Tuning | None, tuned: list[dict[str, float]]) -> list[Job]:
     run, store = Run.model_validate(selected(model)), runner().store
     split = pd.read_csv(ARTIFACTS / "split" / "split.csv")
-    usable = np.ones(len(split), bool)
+    usable, groups = np.ones(len(split), bool), split["group"].to_numpy()
     if run.train.matched_only:
         if not split["matched"].any():
             raise UserError("train.matched_only needs a `reference` that some images match.")
@@ -40,8 +41,7 @@ def _jobs(model: str, seed: int, tuning: Tuning | None, tuned: list[dict[str, fl
             run.changed(tuned[fold]) if tuned else run,
             seed,
             fold,
-            np.flatnonzero((roles == "train") & usable),
-            np.flatnonzero(roles == "val"),
+            Sets(np.flatnonzero((roles == "train") & usable), np.flatnonzero(roles == "val"), groups),
             tuning,
             weights,
         )

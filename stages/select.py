@@ -38,7 +38,9 @@ def main() -> None:
         write_json(ARTIFACTS / "plan" / f"{name}.json", content)
     emptied(ARTIFACTS / "selected")
     for model in study.models:
-        write_json(ARTIFACTS / "selected" / f"{model}.json", runs[model].model_dump() if model in runs else {})
+        write_json(
+            ARTIFACTS / "selected" / f"{model}.json", runs[model].model_dump() if model in runs else {}
+        )
 
     print(f"{', '.join(study.selected)} on {study.dataset}: {study.recipe} recipe, {study.split} split")
     if study.model != "all":

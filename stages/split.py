@@ -45,4 +45,8 @@ def main() -> None:
         },
     )
     counts = roles["fold_0"].value_counts()
-    print(f"train {counts['train']:,} / validation {counts['val']:,} / test {counts['test']:,}", *notes, sep="\n")
+    print(
+        f"train {counts['train']:,} / validation {counts['val']:,} / test {counts['test']:,}",
+        *notes,
+        sep="\n",
+    )

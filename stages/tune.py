@@ -14,7 +14,9 @@ def main(model: str) -> None:
     from stages.jobs import runner, searches
 
     jobs = searches(model)
-    results = runner().obtain(jobs, lambda: [job for other in plan("study")["models"] for job in searches(other)])
+    results = runner().obtain(
+        jobs, lambda: [job for other in plan("study")["models"] for job in searches(other)]
+    )
     folds = [read_json(result / "search.json") for result in results]
     write_json(out, {"keys": [job.key(runner().store) for job in jobs], "folds": folds} if jobs else {})
     runner().release(jobs)

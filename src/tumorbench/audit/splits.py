@@ -15,16 +15,14 @@ PUBLISHED_VALIDATION = 0.2  # of the published training set, as in the hybrid pa
 def deal(labels: Numbers, groups: Numbers, shares: list[float], seed: int) -> Numbers:
     """Each image's part: whole groups, dealt so that every part gets its share of every class.
 
-    Groups go in random order, each to the part that is furthest from full in the group's classes, so
-    that no part collects the small ones. Only groups big enough to upset a part go first.
+    Each group goes to the part that is furthest from full in its classes. Going roughly from large to
+    small gives every part its share of each size; in random order, a small part collects the small groups.
     """
     _, group_of = np.unique(groups, return_inverse=True)
     counts = pd.crosstab(group_of, labels).to_numpy().astype(float)
     counts /= counts.sum(0)  # groups x classes, as shares of each class
     wanted = np.array(shares)[:, None]
-    order = np.random.default_rng(seed).permutation(len(counts))
-    bulk = counts.max(1)[order]
-    order = order[np.argsort(-np.where(bulk > min(shares) / 4, bulk, 0), kind="stable")]
+    order = np.argsort(-counts.sum(1) * np.random.default_rng(seed).lognormal(0, 0.3, len(counts)))
     held = np.zeros((len(shares), counts.shape[1]))
     part_of = np.zeros(len(counts), np.int64)
     for group in order:
@@ -52,7 +50,9 @@ def _hold_out(labels: Numbers, groups: Numbers, roles: NDArray[np.str_], share: 
     roles[pool[deal(labels[pool], groups[pool], [1 - share, share], seed) == 1]] = "val"
 
 
-def _published(images: pd.DataFrame, labels: Numbers, grouped_validation: bool, seed: int) -> NDArray[np.str_]:
+def _published(
+    images: pd.DataFrame, labels: Numbers, grouped_validation: bool, seed: int
+) -> NDArray[np.str_]:
     roles = images["split"].to_numpy("<U5", copy=True)
     if (roles == "").any() or "test" not in roles or "train" not in roles:
         raise UserError(
@@ -70,7 +70,9 @@ def _published(images: pd.DataFrame, labels: Numbers, grouped_validation: bool, 
 
 
 def _grouped(images: pd.DataFrame, labels: Numbers, folds: int, seed: int) -> list[NDArray[np.str_]]:
-    _require_groups(images, max(folds, 3) + (folds == 2), f"{folds} folds" if folds > 1 else "a grouped split")
+    _require_groups(
+        images, max(folds, 3) + (folds == 2), f"{folds} folds" if folds > 1 else "a grouped split"
+    )
     groups = images["group"].to_numpy(np.int64)
     count = folds if folds > 1 else TEST_PARTS
     parts = deal(labels, groups, [1 / count] * count, seed)
@@ -82,7 +84,9 @@ def _grouped(images: pd.DataFrame, labels: Numbers, folds: int, seed: int) -> li
     return assigned
 
 
-def split(images: pd.DataFrame, kind: str, folds: int, seed: int, grouped_validation: bool = True) -> pd.DataFrame:
+def split(
+    images: pd.DataFrame, kind: str, folds: int, seed: int, grouped_validation: bool = True
+) -> pd.DataFrame:
     """A column `fold_<k>` of roles for each fold, from the columns `label`, `split` and `group`."""
     labels, classes = pd.factorize(images["label"], sort=True)
     if len(classes) < 2 or "" in classes:

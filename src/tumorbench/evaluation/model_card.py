@@ -66,7 +66,10 @@ def model_card(
         for name, shown in zip(card.classes, classes, strict=True)
     ]
     if figures["missed_tumours"] is not None:
-        rows += [(f"{name.title()}, tumour against none", _estimate(figures, name)) for name in ("sensitivity", "specificity")]
+        rows += [
+            (f"{name.title()}, tumour against none", _estimate(figures, name))
+            for name in ("sensitivity", "specificity")
+        ]
     rest = figures["accuracy_unreferred"]
     rows.append(("Referred as unfamiliar or too close to call", f"{figures['referred_share']:.1%}"))
     rows.append(("Accuracy on the rest", "undefined" if rest is None else f"{rest:.1%}"))
@@ -74,7 +77,10 @@ def model_card(
         f"# {run.model}, seed {card.seed}",
         "",
         "**For research use only. This is not a medical device.**",
-        *(["", "**Trained on synthetic phantoms: a demonstration, of no use on real scans.**"] * data["synthetic"]),
+        *(
+            ["", "**Trained on synthetic phantoms: a demonstration, of no use on real scans.**"]
+            * data["synthetic"]
+        ),
         "",
         f"- Classes: {', '.join(classes)}",
         f"- Data: {data['title']}. {data['credit']}. Licence: {data['licence']}.",

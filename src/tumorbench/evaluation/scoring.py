@@ -25,7 +25,9 @@ def score(checkpoint: Checkpoint, role: str, store: Store, rows: Rows, groups: R
     return _table(checkpoint.judge(store.images, rows), checkpoint.card.fold, role, store, rows, groups)
 
 
-def validation_scores(checkpoint: Checkpoint, saved: dict[str, Any], store: Store, groups: Rows) -> pd.DataFrame:
+def validation_scores(
+    checkpoint: Checkpoint, saved: dict[str, Any], store: Store, groups: Rows
+) -> pd.DataFrame:
     """The scores that training saved, which under a final fit come from the run before it."""
     rows, logits = np.array(saved["rows"]), np.array(saved["log_probabilities"])
     thresholds = checkpoint.card.thresholds

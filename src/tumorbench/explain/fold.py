@@ -38,12 +38,16 @@ class Explainer:
         self.merits = self._compare_methods()
         self.method = max(self.merits, key=lambda method: self.merits[method], default=REFERENCE)
 
-    def batches(self, rows: Rows, wanted: Iterable[str]) -> Iterator[tuple[Rows, Tensor, Tensor, dict[str, Tensor]]]:
+    def batches(
+        self, rows: Rows, wanted: Iterable[str]
+    ) -> Iterator[tuple[Rows, Tensor, Tensor, dict[str, Tensor]]]:
         """Rows, their inputs, their true classes, and those classes' maps at the store's resolution."""
         step = batch_size(self.device)
         for start in range(0, len(rows), step):
             part = rows[start : start + step]
-            images = to_input(torch.from_numpy(self.store.images[part]).to(self.device), self.card.run.arch.size)
+            images = to_input(
+                torch.from_numpy(self.store.images[part]).to(self.device), self.card.run.arch.size
+            )
             targets = torch.from_numpy(self.store.labels[part]).to(self.device)
             maps = heat_maps(self.model, self.card, images, targets, wanted, self.store.framing.size)
             yield part, images, targets, maps
@@ -61,7 +65,9 @@ class Explainer:
         found, random = defaultdict(list), np.random.default_rng(0)
         for _, images, targets, maps in self.batches(rows, wanted):
             for method, heat in maps.items():
-                found[method].append(drops(self.model, images, targets, heat, self.card.run.train.amp, random))
+                found[method].append(
+                    drops(self.model, images, targets, heat, self.card.run.train.amp, random)
+                )
         return {method: np.concatenate(parts) for method, parts in found.items()}
 
     def _compare_methods(self) -> dict[str, float]:
@@ -83,7 +89,9 @@ class Explainer:
         scores = self._localise(rows, [self.method, REFERENCE])
         names = {"chosen": self.method, "gradcam": REFERENCE, "fixed": "fixed", "chance": "chance"}
         return pd.concat(
-            pd.DataFrame(scores[method][:, [0, 1, self.levels[method]]], columns=columns).assign(row=rows, map=name)
+            pd.DataFrame(scores[method][:, [0, 1, self.levels[method]]], columns=columns).assign(
+                row=rows, map=name
+            )
             for name, method in names.items()
         )
 

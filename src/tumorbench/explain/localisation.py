@@ -20,7 +20,9 @@ def localise(maps: Tensor, masks: NDArray[np.bool_]) -> Scores:
         pointing = (inside == peak).sum() / (heat == peak).sum()
         share = inside.sum() / heat.sum() if peak > 0 else mask.mean()
         found, right = (
-            np.bincount((part * LEVELS).astype(np.uint8).ravel(), minlength=LEVELS + 1)[::-1].cumsum()[-2:0:-1]
+            np.bincount((part * LEVELS).astype(np.uint8).ravel(), minlength=LEVELS + 1)[::-1].cumsum()[
+                -2:0:-1
+            ]
             for part in (heat, inside)
         )
         scores.append([pointing, share, *(2 * right / (found + len(inside)))])
@@ -46,7 +48,9 @@ def mean_masks(store: Store, rows: Rows) -> Tensor:
     return torch.from_numpy(totals / totals.max((1, 2), keepdims=True).clip(1))
 
 
-def lesion_loss(store: Store, rows: Rows, augment: str, whole_frame: bool, draws: int = 20) -> dict[str, float]:
+def lesion_loss(
+    store: Store, rows: Rows, augment: str, whole_frame: bool, draws: int = 20
+) -> dict[str, float]:
     """How often an augmentation's crop keeps none of the lesion, and how often under half.
 
     With `whole_frame` the crop is taken from the original image, not from the store's box around the head.

@@ -63,7 +63,7 @@ def activations_and_gradients(
 def _cam(model: Classifier, kind: str, activations: Tensor, gradients: Tensor) -> Tensor:
     """The library's formula, on tensors that one backward pass gave for every method at once."""
     arrays = activations.cpu().numpy(), gradients.cpu().numpy()
-    cam = CAMS[kind](model, []).get_cam_image(None, None, None, *arrays)
+    cam = CAMS[kind](model, []).get_cam_image(None, None, None, *arrays, eigen_smooth=False)
     return torch.from_numpy(np.asarray(cam)).to(activations.device).relu()
 
 

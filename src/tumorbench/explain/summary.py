@@ -45,7 +45,9 @@ def _beats_controls(scores: pd.DataFrame, groups: Rows) -> bool | None:
     return all(cluster_interval(lead, groups[hits.index])[0] > 0 for lead in leads)
 
 
-def _cases(ranked: pd.DataFrame, explainers: list[Explainer], checkpoints: list[Checkpoint]) -> dict[str, Any]:
+def _cases(
+    ranked: pd.DataFrame, explainers: list[Explainer], checkpoints: list[Checkpoint]
+) -> dict[str, Any]:
     """In each tumour class, the first, middle and last of `ranked`."""
     store, picked = explainers[0].store, []
     for label, part in ranked.groupby(store.labels[ranked["row"]]):

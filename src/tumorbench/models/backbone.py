@@ -44,7 +44,7 @@ def _size_arguments(arch: Architecture) -> dict[str, Any]:
 
 def freeze(trunk: Any, count: int) -> None:
     """Fix the first `count` of timm's layer groups: the stem or patch embedding, then block by block."""
-    groups = group_parameters(trunk, trunk.group_matcher(coarse=False), output_values=True)
+    groups = group_parameters(trunk, trunk.group_matcher(coarse=False), return_values=True)
     for index in sorted(groups)[:count]:
         for parameter in groups[index]:
             parameter.requires_grad_(False)
@@ -88,7 +88,8 @@ class Backbone(Classifier):
         self.normalise = Normalise(trunk.pretrained_cfg, arch.channels)
         self.trunk = trunk
         self.head = nn.Sequential(
-            nn.Dropout(arch.dropout), nn.Linear(getattr(trunk, "head_hidden_size", trunk.num_features), classes)
+            nn.Dropout(arch.dropout),
+            nn.Linear(getattr(trunk, "head_hidden_size", trunk.num_features), classes),
         )
 
     def forward(self, images: Tensor) -> Tensor:

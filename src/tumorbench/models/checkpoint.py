@@ -64,7 +64,11 @@ class Checkpoint:
     def load(cls, folder: Path, device: torch.device) -> "Checkpoint":
         if not (folder / CARD).is_file():
             folds = sorted(folder.glob("fold-*"))
-            hint = f"It holds one for each fold: name one, such as {folds[0]}." if folds else f"It has no {CARD}."
+            hint = (
+                f"It holds one for each fold: name one, such as {folds[0]}."
+                if folds
+                else f"It has no {CARD}."
+            )
             raise UserError(f"{folder} is not a checkpoint. {hint}")
         try:
             card = Card.model_validate(read_json(folder / CARD, FORMAT))
@@ -75,7 +79,9 @@ class Checkpoint:
             model = build(card.run, card.classes, initialise=False)
             model.load_state_dict(parts["model"])
         except (ValueError, KeyError, RuntimeError, FileNotFoundError, SafetensorError) as error:
-            raise UserError(f"The checkpoint {folder} is damaged or incomplete: {str(error)[:300]}") from error
+            raise UserError(
+                f"The checkpoint {folder} is damaged or incomplete: {str(error)[:300]}"
+            ) from error
         familiarity = Familiarity(**{name: value.numpy() for name, value in parts["familiarity"].items()})
         return cls(place(model, device).eval(), card, familiarity)
 

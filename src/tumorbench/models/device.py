@@ -13,10 +13,9 @@ from tumorbench.models.base import Classifier
 def pick_device(name: str = "auto") -> torch.device:
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
     available = [kind for kind, found in present.items() if found]
-    device = torch.device(available[0] if name == "auto" else name)
-    if device.type not in available:
+    if name != "auto" and name.partition(":")[0] not in available:
         raise UserError(f"The device {name} is not available. This machine has: {', '.join(available)}.")
-    return device
+    return torch.device(available[0] if name == "auto" else name)
 
 
 def half_precision(device: torch.device) -> torch.dtype | None:

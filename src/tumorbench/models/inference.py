@@ -31,10 +31,14 @@ def device_of(model: Classifier) -> torch.device:
 def to_input(squares: Tensor, size: int) -> Tensor:
     """Squares of the store, batch x side x side in 0..255, as a model's input."""
     images = squares[:, None].float() / 255
-    return images if images.shape[-1] == size else F.interpolate(images, size, mode="bilinear", antialias=True)
+    return (
+        images if images.shape[-1] == size else F.interpolate(images, size, mode="bilinear", antialias=True)
+    )
 
 
-def warp(images: Tensor, matrices: Tensor, size: int, mode: str = "bilinear", padding: str = "zeros") -> Tensor:
+def warp(
+    images: Tensor, matrices: Tensor, size: int, mode: str = "bilinear", padding: str = "zeros"
+) -> Tensor:
     """Sample size x size images through batch x 2 x 3 matrices, which map output to input in -1..1."""
     line = (torch.arange(size, device=images.device) * 2 + 1) / size - 1
     m = matrices[:, None, None]

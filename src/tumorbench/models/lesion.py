@@ -34,7 +34,9 @@ class Lesion(EvidenceModel):
         self.trunk.prune_intermediate_layers(self.indices)
         self.lateral = nn.ModuleList(nn.Conv2d(info["num_chs"], arch.width, 1) for info in used)
         self.refine = nn.Sequential(conv_block(arch.width, arch.width, nn.ReLU), nn.Dropout2d(arch.dropout))
-        self.register_buffer("is_healthy", torch.tensor([index == healthy for index in range(classes)]), False)
+        self.register_buffer(
+            "is_healthy", torch.tensor([index == healthy for index in range(classes)]), False
+        )
         nn.init.constant_(self.evidence_layer.bias, HEALTHY_LOGIT)  # type: ignore[arg-type]
 
     def features(self, images: Tensor) -> Tensor:

@@ -62,10 +62,10 @@ _HYBRID_PAPER: Values = {
 # "*" holds what a recipe's models share. A timm tag that a user adds gets that alone.
 RECIPES: dict[str, dict[str, Values]] = {
     "demo": {
-        "*": _SCRATCH | {"size": 64, "epochs": 8, "tta": "none"},
+        "*": _SCRATCH | {"size": 64, "epochs": 14, "lr": 1e-2, "eval_every": 2, "tta": "none"},
         "vit": {"tag": BASE_TAGS["vit"], "options": _NARROW},
         "deit": {"tag": BASE_TAGS["deit"], "options": _NARROW},
-        "beit": {"tag": BASE_TAGS["beit"], "options": _NARROW},
+        "beit": {"tag": BASE_TAGS["beit"], "options": _NARROW | {"init_values": 1.0}, "epochs": 18},
         "eva02": {"tag": BASE_TAGS["eva02"], "options": _NARROW},
         "swin": {
             "tag": BASE_TAGS["swin"],
@@ -80,9 +80,9 @@ RECIPES: dict[str, dict[str, Values]] = {
             "size": 96,
             "masks": True,
         },
-        "hybrid": _PENALTIES | {"epochs": 6},
+        "hybrid": _PENALTIES | {"epochs": 6, "lr": 3e-3},
         "cnn": {"optimizer": "adamw", "lr": 5e-4},
-        "vit_scratch": {"depth": 2},
+        "vit_scratch": {"depth": 2, "lr": 3e-3},
     },
     "fast": {
         "*": {"pretrained": True, "size": 128, "epochs": 8, "lr": 4e-4},

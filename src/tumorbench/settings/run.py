@@ -52,6 +52,7 @@ class Training(Settings):
     max_steps: NonNegativeInt = 0  # in each epoch, for trying a recipe out; 0 is all
     amp: bool = True  # mixed precision, where the hardware has it
     augment: Literal["none", "mri", "imagenet"] = "mri"
+    balance: Share = 0.0  # 0 draws every image equally often, 1 every group of a class
     start_scale: Annotated[float, Field(gt=0, le=1)] = 1.0  # the input grows from this share of its size
     freeze: NonNegativeInt = 0  # leading layers that keep their pretrained weights
     masks: bool = False  # whether tumour masks are used: for the mask loss and for pasting

@@ -71,7 +71,9 @@ class Study(Settings):
 def existing(text: str, root: Path, setting: str, alternatives: str = "") -> Path:
     path = root / Path(text).expanduser()
     if not path.exists():
-        raise UserError(f"{setting}={text}: there is no such file or folder (looked in {root}). {alternatives}")
+        raise UserError(
+            f"{setting}={text}: there is no such file or folder (looked in {root}). {alternatives}"
+        )
     return path
 
 
@@ -112,15 +114,24 @@ def _check_names(study: Study) -> None:
             raise UserError(f"`{name}` lists a value twice.")
     for model in dict.fromkeys([*study.models, *study.arch]):
         if model not in BUILT_IN:
-            _check_tag(model, f"There is no model {model!r}. {_choices(model, BUILT_IN)} Any timm tag works too.")
+            _check_tag(
+                model, f"There is no model {model!r}. {_choices(model, BUILT_IN)} Any timm tag works too."
+            )
     if study.model not in ("all", *study.models):
         if study.model in BUILT_IN:
-            raise UserError(f"{study.model} is not in `models`. Use -S 'models=[{study.model}]' -S model=all.")
+            raise UserError(
+                f"{study.model} is not in `models`. Use -S 'models=[{study.model}]' -S model=all."
+            )
         raise UserError(f"There is no model {study.model!r}. {_choices(study.model, ['all', *study.models])}")
     for section, values in {"train": study.train, **{f"arch.{k}": v for k, v in study.arch.items()}}.items():
         for name in values:
             if name not in OVERRIDES:
                 raise UserError(f"{section}.{name} is not a setting. {_choices(name, OVERRIDES)}")
+
+
+def default_reference(dataset: str) -> str:
+    """The public sets copy Figshare's slices. Figshare itself has its own ids and masks."""
+    return "figshare" if dataset in ("kaggle", "mendeley", "brisc") else "none"
 
 
 def _settle(study: Study) -> Study:
@@ -129,7 +140,7 @@ def _settle(study: Study) -> Study:
     automatic = {
         "recipe": recipe,
         "split": "published" if recipe == "paper" else "grouped",
-        "reference": "figshare" if study.dataset in ("kaggle", "mendeley", "brisc") else "none",
+        "reference": default_reference(study.dataset),
         "panels": study.dataset != "own",
     }
     return study.model_copy(update={k: v for k, v in automatic.items() if getattr(study, k) == AUTO})

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from tumorbench.data.store import Rows, Store
@@ -16,10 +17,17 @@ from tumorbench.training.paste import paste
 FIXED_IN_PLACE = "pituitary"  # defined by where it lies, so never pasted elsewhere
 
 
+def draw_weights(labels: Rows, groups: Rows, balance: float) -> NDArray[np.float64]:
+    """How often each image is drawn in an epoch. Large groups give way to small ones of the same class."""
+    _, member, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    weights: NDArray[np.float64] = sizes[member] ** -float(balance)
+    return weights * np.bincount(labels)[labels] / np.bincount(labels, weights)[labels]
+
+
 class Batches:
     """Reads `rows` of the store and no others."""
 
-    def __init__(self, store: Store, rows: Rows, run: Run, device: torch.device) -> None:
+    def __init__(self, store: Store, rows: Rows, groups: Rows, run: Run, device: torch.device) -> None:
         self.rows, self.train, self.device = rows, run.train, device
         self.healthy = healthy_index(run, store.classes)
         self.uses_masks = run.train.masks and bool(store.has_mask[rows].any())
@@ -27,10 +35,14 @@ class Batches:
         self.known = torch.from_numpy(store.has_mask[rows] | (store.labels[rows] == self.healthy)).to(device)
         movable = [name not in (FIXED_IN_PLACE, run.healthy_class) for name in store.classes]
         self.movable = torch.tensor(movable, device=device)
+        self.weights = torch.from_numpy(draw_weights(store.labels[rows], groups[rows], run.train.balance))
         self.bits = 2 ** torch.arange(7, -1, -1, dtype=torch.uint8, device=device)
         self.arrays = [store.images, store.mask_bits] if self.uses_masks else [store.images]
         self.resident: list[Tensor] = []
-        if device.type == "cuda" and len(rows) * store.images[0].nbytes < torch.cuda.mem_get_info(device)[0] / 3:
+        if (
+            device.type == "cuda"
+            and len(rows) * store.images[0].nbytes < torch.cuda.mem_get_info(device)[0] / 3
+        ):
             self.resident = [torch.from_numpy(array[rows]).to(device) for array in self.arrays]
         # Batches of nearly equal size: no image is dropped, and none is left alone for batch normalisation.
         self.parts = max(min(-(-len(rows) // self.train.batch_size), len(rows) // 2), 1)
@@ -46,15 +58,25 @@ class Batches:
 
     def epoch(self, size: int) -> Iterator[Batch]:
         """One pass at `size` pixels, drawing on torch's global generators."""
-        for picks in torch.randperm(len(self.rows)).to(self.device).tensor_split(self.parts)[: len(self)]:
+        # Systematic sampling: each image comes as often as its weight says, to within one.
+        order = torch.randperm(len(self.rows))
+        marks = torch.arange(len(order), dtype=torch.float64) + torch.rand(1)
+        drawn = order[
+            torch.searchsorted(self.weights[order].cumsum(0), marks, right=True).clamp(max=len(order) - 1)
+        ]
+        for picks in drawn[torch.randperm(len(order))].to(self.device).tensor_split(self.parts)[: len(self)]:
             squares, *packed = self._read(picks)
             # The warp does not filter, so shrink first to just above what its zoom needs.
             side = squares.shape[-1]
             working = side if self.train.augment == "imagenet" else min(side, size * 5 // 4)
-            batch = Batch(to_input(squares, size if self.train.augment == "none" else working), self.labels[picks])
+            batch = Batch(
+                to_input(squares, size if self.train.augment == "none" else working), self.labels[picks]
+            )
             if packed:
                 masks = (packed[0][..., None] & self.bits).flatten(2)[..., :side].clamp(max=1) * 255
-                batch = Batch(batch.images, batch.labels, to_input(masks, batch.images.shape[-1]), self.known[picks])
+                batch = Batch(
+                    batch.images, batch.labels, to_input(masks, batch.images.shape[-1]), self.known[picks]
+                )
                 if self.healthy is not None and self.train.paste:
                     batch = paste(batch, self.train.paste, self.healthy, self.movable)
             yield augment(batch, self.train.augment, size)

@@ -50,12 +50,16 @@ def run_on_ray(jobs: dict[Path, Job], store: Store, compute: Compute) -> dict[Pa
         raise UserError(f"No Ray cluster answers at compute.ray={compute.ray} ({error}).") from error
     try:
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-        on_gpu = compute.device.startswith("cuda") or (compute.device == "auto" and any("GPU" in n for n in nodes))
+        on_gpu = compute.device.startswith("cuda") or (
+            compute.device == "auto" and any("GPU" in n for n in nodes)
+        )
         threads = 1 if on_gpu else torch.get_num_threads()
         cpus = min(threads, max(node.get("CPU", 1) for node in nodes))
         task = ray.remote(num_cpus=cpus, num_gpus=int(on_gpu), max_retries=RETRIES)(_work)
         # As plain arrays, the images go to each node's shared memory once, and workers read them in place.
-        shared = ray.put(replace(store, images=np.asarray(store.images), mask_bits=np.asarray(store.mask_bits)))
+        shared = ray.put(
+            replace(store, images=np.asarray(store.images), mask_bits=np.asarray(store.mask_bits))
+        )
         weights = {job.weights: ray.put(job.weights.read_bytes()) for job in jobs.values() if job.weights}
         device = "cuda" if on_gpu else "cpu"
         pending = {

@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from tumorbench.data.store import Rows, Store
+from tumorbench.data.store import Store
 from tumorbench.files import atomic, write_json
 from tumorbench.models.checkpoint import Card, Checkpoint
 from tumorbench.models.inference import infer
 from tumorbench.models.referral import Familiarity
 from tumorbench.settings.run import Run, Tuning
 from tumorbench.training.calibration import fit_thresholds
-from tumorbench.training.loop import fit
+from tumorbench.training.loop import Sets, fit
 from tumorbench.training.tuning import search
 
 FAMILIARITY_SAMPLE = 1024  # training images
@@ -27,17 +27,20 @@ class Job:
     run: Run
     seed: int
     fold: int
-    train_rows: Rows
-    val_rows: Rows
+    sets: Sets
     tuning: Tuning | None = None
     weights: Path | None = None  # where `run.arch.weights` lies on this machine
 
     def key(self, store: Store) -> str:
         """A name that changes with anything that changes the result, the code included."""
         package = Path(__file__).parents[1]
-        code = [file.read_bytes() for part in ("models", "training") for file in sorted(package.glob(f"{part}/*.py"))]
+        code = [
+            file.read_bytes()
+            for part in ("models", "training")
+            for file in sorted(package.glob(f"{part}/*.py"))
+        ]
         settings = repr((self.run, self.seed, self.fold, self.tuning, store.digest, store.about)).encode()
-        content = b"\0".join([settings, self.train_rows.tobytes(), self.val_rows.tobytes(), *code])
+        content = b"\0".join([settings, *(rows.tobytes() for rows in self.sets), *code])
         return f"{self.run.model}-{self.seed}-{hashlib.sha256(content).hexdigest()[:16]}"
 
     def execute(self, store: Store, device: torch.device, work: Path, result: Path) -> None:
@@ -46,19 +49,21 @@ class Job:
         run = self.run.changed({"weights": str(self.weights)}) if self.weights else self.run
         with atomic(result) as scratch:
             if self.tuning:
-                found = search(run, self.tuning, store, self.train_rows, self.val_rows, device, work)
+                found = search(run, self.tuning, store, self.sets, device, work)
                 write_json(scratch / "search.json", found)
             else:
                 self._train(run, store, device, work, scratch)
 
     def _train(self, run: Run, store: Store, device: torch.device, work: Path, folder: Path) -> None:
-        train_rows, val_rows = self.train_rows, self.val_rows
-        fitted = fit(run, store, train_rows, val_rows, self.seed, device, work / "fit.pt")
+        train_rows, val_rows, groups = self.sets
+        fitted = fit(run, store, self.sets, self.seed, device, work / "fit.pt")
         validation = infer(fitted.model, run, store.images, val_rows)
         model, traits, record = fitted.model, validation.traits, {"history": fitted.history}
         if run.train.refit_epochs:
             final, both = run.changed({"epochs": run.train.refit_epochs}), np.union1d(train_rows, val_rows)
-            refitted = fit(final, store, both, val_rows[:0], self.seed, device, work / "refit.pt")
+            refitted = fit(
+                final, store, Sets(both, val_rows[:0], groups), self.seed, device, work / "refit.pt"
+            )
             model, record["refit"] = refitted.model, refitted.history
             traits = infer(model, run, store.images, val_rows, tta="none").traits
         sample = np.sort(np.random.default_rng(0).permutation(train_rows)[:FAMILIARITY_SAMPLE])

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -29,6 +29,12 @@ CHECK_EVERY = 20  # steps between looks at the loss, each of which makes the hos
 
 class Diverged(UserError):
     pass
+
+
+class Sets(NamedTuple):
+    train: Rows
+    val: Rows
+    groups: Rows  # of every row of the store
 
 
 @dataclass(frozen=True)
@@ -70,15 +76,14 @@ def _require_finite(loss: float, run: Run, epoch: int) -> None:
 def fit(
     run: Run,
     store: Store,
-    train_rows: Rows,
-    val_rows: Rows,
+    sets: Sets,
     seed: int,
     device: torch.device,
     resume: Path | None = None,
     on_epoch: Callable[[Record], None] | None = None,
 ) -> Fitted:
-    """Train on `train_rows` and keep the best epoch on `val_rows`. `resume` holds the state between epochs."""
-    train = run.train
+    """Train, and keep the epoch that is best on validation. `resume` holds the state between epochs."""
+    train, val_rows = run.train, sets.val
     saved = torch.load(resume, "cpu", weights_only=True) if resume and resume.exists() else None
     _seed(seed, 0)
     model = place(build(run, store.classes, initialise=saved is None), device)
@@ -86,7 +91,7 @@ def fit(
         return Fitted(model, [], 0, used_masks=False)
     if train.freeze and run.arch.pretrained:
         freeze(model.trunk, train.freeze)
-    batches = Batches(store, train_rows, run, device)
+    batches = Batches(store, sets.train, sets.groups, run, device)
     optimizer = make_optimizer(model, train)
     scaler = torch.amp.GradScaler(device.type, enabled=train.amp and half_precision(device) == torch.float16)
     stateful: dict[str, Any] = {"model": model, "optimizer": optimizer, "scaler": scaler}
@@ -120,7 +125,9 @@ def fit(
                 scaler.scale(loss).backward()
                 if train.clip:
                     scaler.unscale_(optimizer)
-                    torch.nn.utils.clip_grad_norm_(model.parameters(), train.clip, foreach=device.type != "mps")
+                    torch.nn.utils.clip_grad_norm_(
+                        model.parameters(), train.clip, foreach=device.type != "mps"
+                    )
                 scaler.step(optimizer)
                 scaler.update()
                 optimizer.zero_grad()
@@ -137,12 +144,16 @@ def fit(
             _require_finite(mean_loss + record.get("val_loss", 0), run, epoch)
             history.append(record)
             if _best(history) == epoch + 1:
-                best_weights = {name: value.to("cpu", copy=True) for name, value in model.state_dict().items()}
+                best_weights = {
+                    name: value.to("cpu", copy=True) for name, value in model.state_dict().items()
+                }
             if resume:
                 state = {name: part.state_dict() for name, part in stateful.items()}
                 with atomic(resume) as scratch, scratch.open("wb") as file:
                     torch.save(state | {"history": history, "best_weights": best_weights}, file)
-            shown = ", ".join(f"{k} {record[k]:.3f}" for k in ("loss", "val_loss", "val_accuracy") if k in record)
+            shown = ", ".join(
+                f"{k} {record[k]:.3f}" for k in ("loss", "val_loss", "val_accuracy") if k in record
+            )
             bar.write(f"{run.model} epoch {epoch + 1}/{train.epochs}: {shown}")
             if on_epoch:
                 on_epoch(record)

@@ -6,15 +6,15 @@ from typing import Any
 
 import torch
 
-from tumorbench.data.store import Rows, Store
+from tumorbench.data.store import Store
 from tumorbench.errors import UserError
 from tumorbench.files import read_json, write_json
 from tumorbench.settings.run import Run, Tuning
-from tumorbench.training.loop import Diverged, Record, fit
+from tumorbench.training.loop import Diverged, Record, Sets, fit
 
 
 def search(
-    run: Run, tuning: Tuning, store: Store, train_rows: Rows, val_rows: Rows, device: torch.device, work: Path
+    run: Run, tuning: Tuning, store: Store, sets: Sets, device: torch.device, work: Path
 ) -> dict[str, Any]:
     """The best values, and every trial.
 
@@ -53,7 +53,7 @@ def search(
                     report({"val_loss": loss})
             else:
                 print(f"{run.model} trial {trial.number + 1}/{tuning.trials}: {values}")
-                fit(short, store, train_rows, val_rows, tuning.seed, device, on_epoch=report)
+                fit(short, store, sets, tuning.seed, device, on_epoch=report)
         except (optuna.TrialPruned, Diverged):
             pruned = True
         write_json(log, {"losses": losses, "pruned": pruned})

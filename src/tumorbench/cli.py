@@ -1,0 +1,156 @@
+"""The `tumorbench` command. Each subcommand imports what it needs, so that `--help` is instant."""
+
+import csv
+import sys
+from pathlib import Path, PurePath
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from tumorbench.errors import UserError, reported
+from tumorbench.files import atomic, spreadsheet_text
+
+app = typer.Typer(
+    help="Audit brain-MRI datasets and use trained tumour classifiers. Research software, not a medical device.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+LOCAL_ONLY = "# Written by tumorbench audit: images.csv holds file names and patient ids.\n*\n"
+Model = Annotated[str, Argument(help="A checkpoint folder, or a model's name in this study.")]
+
+
+def _checkpoint(model: str) -> Path:
+    """A folder as it is. A name means that model's checkpoint for the study's first seed."""
+    if (Path(model) / "card.json").exists() or any(Path(model).glob("fold-*")):
+        return Path(model)
+    import yaml
+
+    for study in (Path.cwd(), *Path.cwd().parents):
+        if (study / "params.yaml").exists() and (study / "stages").exists():
+            seed = yaml.safe_load((study / "params.yaml").read_bytes())["seeds"][0]
+            trained = study / "artifacts" / "train"
+            ready = {c.relative_to(trained).parts[0] for c in trained.glob("**/card.json")}
+            for name in (f"{model}-{seed}", model):
+                if name in ready:
+                    return trained / name
+            raise UserError(
+                f"{model} is not a checkpoint folder or a trained model of this study. "
+                f"Trained: {', '.join(sorted(ready)) or 'none yet; run `dvc repro`'}."
+            )
+    raise UserError(f"{model} is not a checkpoint folder (one with a card.json), and this is not a study.")
+
+
+@app.command()
+def audit(
+    data: Annotated[str, Argument(help="A dataset's name, a folder, a zip or a manifest CSV.")],
+    reference: Annotated[str, Option(help="Data with patient ids and masks to inherit, or none.")] = "auto",
+    against: Annotated[str | None, Option(help="Count the images that overlap with this data.")] = None,
+    out: Annotated[Path, Option(help="The folder for audit.json and images.csv.")] = Path("audit"),
+) -> None:
+    """Find copies, neighbouring slices and shared patients, by their pixels."""
+    import numpy as np
+
+    from tumorbench.audit import run
+    from tumorbench.data.sources import locate
+    from tumorbench.settings.study import default_reference
+
+    ignore = out / ".gitignore"
+    if out.exists() and any(out.iterdir()) and not (ignore.exists() and ignore.read_text() == LOCAL_ONLY):
+        raise UserError(f"{out} holds other files. Name a new folder with --out.")
+    if Path(data).is_dir() and out.resolve().is_relative_to(Path(data).resolve()):
+        raise UserError(f"{out} lies inside {data}, which is only read. Name another folder with --out.")
+    reference = default_reference(data) if reference == "auto" else reference
+    dataset, other = locate(data), locate(against) if against else None
+    known = None if reference == "none" else locate(reference)
+    result = run.audit(dataset, known)
+    found = result.summary
+    if other:
+        ours, theirs = run.overlap(dataset, other, known)
+        result.images["overlap"] = np.isin(ours, theirs)
+        found["overlap"] = int(result.images["overlap"].sum())
+    out.mkdir(parents=True, exist_ok=True)
+    ignore.write_text(LOCAL_ONLY)
+    result.save(out)
+
+    print("{images:,} images in {groups:,} groups; the largest has {largest_group:,}.".format(**found))
+    if known:
+        print("{matched_to_reference:,} are copies of reference images.".format(**found))
+    if found["test_images"]:
+        print("{test_leaked:,} of {test_images:,} test images are tied to a training image.".format(**found))
+    print("{label_conflicts:,} sets of copies have conflicting labels.".format(**found))
+    if other:
+        print(f"{found['overlap']:,} images overlap with {against}.")
+    shares = ", ".join(
+        f"{name or 'unlabelled'} {share:.0%}" for name, share in found["patient_known_share"].items()
+    )
+    print(
+        f"Patient known: {shares}. Where it is not, a leak can go unnoticed.\nDetails: {out / 'audit.json'}"
+    )
+
+
+@app.command()
+def predict(
+    model: Model,
+    paths: Annotated[list[Path], Argument(help="Images, volumes, folders, zips or manifests.")],
+    maps: Annotated[Path | None, Option(help="Write heat-map overlays into this new folder.")] = None,
+    method: Annotated[str, Option(help="The kind of map; auto is the evidence map, or Grad-CAM.")] = "auto",
+    demo: Annotated[bool, Option("--demo", help="Allow a model that was trained on phantoms.")] = False,
+    device: Annotated[str, Option(help="auto, cpu, cuda or mps.")] = "auto",
+) -> None:
+    """Print a CSV row for each image or slice. Exits with 1 if any file could not be read."""
+    folder = _checkpoint(model)
+    if maps and maps.exists() and any(maps.iterdir()):
+        raise UserError(f"{maps} is not empty. Name a new folder with --maps.")
+    from PIL import Image
+
+    from tumorbench.predict import Predictor
+
+    predictor = Predictor(folder, device, demo)
+    if predictor.card.data["synthetic"]:
+        print("A demonstration: this model was trained on synthetic phantoms.", file=sys.stderr)
+    rows, failed = csv.writer(sys.stdout, lineterminator="\n"), False
+    rows.writerow(
+        ["file", "slice", "status", "prediction", *(f"p_{c}" for c in predictor.classes), "map", "error"]
+    )
+    for number, found in enumerate(predictor.stream(paths, method if maps else None), 1):
+        picture = ""
+        if maps and found.overlay is not None:
+            picture = str(maps / f"{number:05}-{PurePath(found.file).stem[:100]}.png")
+            with atomic(Path(picture)) as scratch:
+                Image.fromarray(found.overlay).save(scratch, compress_level=1)
+        shares = [f"{found.probabilities[c]:.6f}" if found.probabilities else "" for c in predictor.classes]
+        cells = [found.file, found.slice, found.status, found.label, *shares, picture, found.error]
+        rows.writerow([spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in cells])
+        if found.error:
+            failed = True
+            print(f"ERROR: {found.error}", file=sys.stderr)
+    raise typer.Exit(int(failed))
+
+
+@app.command()
+def export(model: Model, out: Annotated[Path, Argument(help="The ONNX file to write.")]) -> None:
+    """Export a model to ONNX, and check it against PyTorch in ONNX Runtime."""
+    folder = _checkpoint(model)
+    if out.suffix.lower() != ".onnx":
+        raise UserError(f"{out} must end in .onnx.")
+    from tumorbench.export import export as write
+
+    print(f"Wrote {out}. ONNX Runtime and PyTorch differ by at most {write(folder, out):.1e}.")
+
+
+@app.command()
+def init(folder: Annotated[Path, Argument(help="A new or empty folder.")]) -> None:
+    """Make a new study: a Git and DVC project in which `dvc repro` runs."""
+    from tumorbench import scaffold
+
+    if not scaffold.init(folder):
+        print("Git could not make the first commit, which `dvc exp run` needs. Run `git commit` there.")
+    print(f"Made a study in {folder}. With this environment active, run `dvc repro` there.")
+
+
+def main() -> None:
+    with reported():
+        app()

@@ -1,0 +1,84 @@
+"""Export a checkpoint to ONNX, and check the export against PyTorch in ONNX Runtime."""
+
+import contextlib
+import io
+import json
+import logging
+import warnings
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from tumorbench.errors import UserError
+from tumorbench.files import atomic
+from tumorbench.models.checkpoint import Checkpoint
+from tumorbench.models.evidence import EvidenceModel
+from tumorbench.models.inference import classify
+
+TOLERANCE = 1e-3
+
+
+class _Graph(nn.Module):
+    """The network with its test-time views and its temperature."""
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        super().__init__()
+        self.model, self.card = checkpoint.model, checkpoint.card
+
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        scores, evidence = classify(self.model, images, self.card.run.train.tta)
+        probabilities = (scores / self.card.thresholds.temperature).softmax(1)
+        return (probabilities,) if evidence is None else (probabilities, evidence)
+
+
+def _examples(count: int, size: int) -> Tensor:
+    blotches = torch.rand(count, 1, 12, 12, generator=torch.Generator().manual_seed(count))
+    return F.interpolate(blotches, size, mode="bilinear")
+
+
+def export(folder: Path, target: Path) -> float:
+    """Write `target` if it agrees with PyTorch at two other batch sizes. Returns the largest difference."""
+    try:
+        import onnxruntime
+        import onnxscript  # noqa: F401
+    except ImportError as error:
+        raise UserError("Export needs the `onnx` extra: pip install '.[onnx]' in a clone.") from error
+
+    checkpoint = Checkpoint.load(folder, torch.device("cpu"))
+    card, graph = checkpoint.card, _Graph(checkpoint).eval().requires_grad_(False)
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
+        program = torch.onnx.export(
+            graph,
+            (_examples(2, card.run.arch.size),),
+            input_names=["images"],
+            output_names=["probabilities", *["evidence"] * isinstance(checkpoint.model, EvidenceModel)],
+            dynamic_shapes=({0: torch.export.Dim.DYNAMIC},),
+            dynamo=True,
+            verbose=False,
+        )
+    assert program is not None
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()  # stack traces, which name this machine's folders
+    program.model.metadata_props |= {
+        "classes": json.dumps(card.classes),
+        "card": card.model_dump_json(),
+        "use": "A synthetic demonstration."
+        if card.data["synthetic"]
+        else "Research only. Not a medical device.",
+    }
+    with atomic(target) as scratch:
+        program.save(scratch, external_data=False)
+        session = onnxruntime.InferenceSession(scratch, providers=["CPUExecutionProvider"])
+        differences = [
+            np.abs(ours.numpy() - theirs).max() / max(float(ours.abs().max()), 1)
+            for images in (_examples(count, card.run.arch.size) for count in (1, 5))
+            for ours, theirs in zip(graph(images), session.run(None, {"images": images.numpy()}), strict=True)
+        ]
+        worst = float(np.max(differences))
+        if not worst <= TOLERANCE:
+            raise UserError(f"ONNX Runtime and PyTorch differ by {worst:.2g}, so {target} was not written.")
+    return worst
