@@ -13,6 +13,7 @@ from sklearn.metrics import roc_auc_score
 from tumorbench.errors import UserError
 from tumorbench.files import read_json
 from tumorbench.report.outputs import overview, write_outputs
+from tumorbench.report.page import percent
 from tumorbench.report.study import read_study
 
 PROJECT = Path(__file__).parents[2]
@@ -149,6 +150,7 @@ def test_the_report_says_what_was_found(leaky, repeated, bare):
     assert "swin cannot be told apart from vit. It is more accurate than notumor" in text
     assert "18.2% of the test images have a copy" in text
     assert "Accuracy is 70.0% on those images, and 100.0% on the rest" in text
+    assert "known for 25.0% of the images (0.0% in the class meningioma)" in text
     assert "protocols differ" not in text
     text = words(repeated)
     assert "No leak was found, which does not prove that there is none" in text
@@ -158,6 +160,11 @@ def test_the_report_says_what_was_found(leaky, repeated, bare):
     assert "tumour against none is left out" in text
     assert "None of the selected models draws a heat map" in text
     assert not re.search(r"\bnan\b|\bNone%|told apart", text)
+
+
+def test_rounding_hides_no_leak_and_no_error():
+    shares = [0, 1 / 7200, 0.25, 7199 / 7200, 1]
+    assert [percent(share) for share in shares] == ["0.0%", "<0.1%", "25.0%", ">99.9%", "100.0%"]
 
 
 def test_the_terminal_shows_leaked_and_clean_accuracy(leaky):

@@ -27,7 +27,7 @@ def test_examples_are_the_planted_ones(drawn):
     _, wrong = drawn["predictions-vit"][1]
     assert {tile.lines[2] for tile in wrong} == {"image 1", "image 2"}
     assert all(tile.lines[0].endswith("meningioma") and tile.lines[1] == "truth: glioma" for tile in wrong)
-    assert "outside the tumour, Dice 0.00" in drawn["maps-vit"][1][2][0].lines[0]
+    assert "outside the tumour, Dice 0.00" in drawn["maps-vit"][1][0][2].lines[0]
 
 
 def test_the_outline_and_the_heat_land_on_the_lesion():

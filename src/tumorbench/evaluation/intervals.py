@@ -80,7 +80,7 @@ def _estimate(values: Floats, groups: ArrayLike) -> _Mean | None:
     typical = float(sizes @ sizes / len(values))  # the size of a random image's group
     if np.ptp(values) == 0:  # nothing shows how alike a group's images are, so assume the worst
         return _Mean(mean, len(values) / typical, len(sizes) - 1)
-    sums = np.bincount(member, values)
+    sums = np.bincount(member, values).astype(np.float64)
     # The bootstrap's variance hangs on the few largest groups. The correlation within groups, which
     # all of them help to estimate, steadies it and sets a floor under it.
     inflation = 1 + (typical - 1) * _correlation(values, sums, sizes, typical)

@@ -156,9 +156,9 @@ def _confusion(name: str, table: pd.DataFrame) -> go.Figure:
         "z": table["share"].tolist(),
         "text": [f"{n:,}<br>{share:.1%}" for n, share in zip(table["count"], table["share"], strict=True)],
         "texttemplate": "%{text}",
-        "textfont": {"size": 11},
+        "textfont": {"size": 11, "color": INK},
         "hoverinfo": "x+y+text",
-        "colorscale": [[0, "#f5f8fb"], [0.1, "#d3e4f3"], [1, "#17578f"]],
+        "colorscale": [[0, "#f5f8fb"], [0.1, "#d9e9f7"], [1, "#6aaee6"]],
         **{"zmin": 0, "zmax": 1, "xgap": 2, "ygap": 2, "showscale": False},
     }
     axis = {"type": "category", "showgrid": False, "ticks": ""}

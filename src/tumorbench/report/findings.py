@@ -86,9 +86,10 @@ def _identity(results: Results) -> Figures:
         weights = f"local file, sha256 {(run['weights_sha256'] or 'unknown')[:12]}"
     else:
         weights = arch["tag"] if arch["pretrained"] else "none (from scratch)"
+    changes = ({"depth": arch["depth"]} if arch["depth"] else {}) | arch["options"]
     return {
-        "architecture": arch["tag"] or arch["family"],
-        "changes": ", ".join(f"{name}={value}" for name, value in sorted(arch["options"].items())) or None,
+        "architecture": (arch["tag"] or arch["family"]).partition(".")[0] + " (altered)" * bool(changes),
+        "changes": ", ".join(f"{name}={value}" for name, value in sorted(changes.items())) or None,
         "weights": weights,
         "depth": results.profile["blocks"] or arch["depth"],
         "input_size": arch["size"],

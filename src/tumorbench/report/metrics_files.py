@@ -12,7 +12,7 @@ ACCURACY = ("accuracy", "accuracy_low", "accuracy_high", "accuracy_wilson_low", 
 HEADLINE = ("macro_f1", "macro_auroc", "ece", "sensitivity", "specificity")
 REFERRAL = ("referred_share", "accuracy_unreferred")
 FURTHER = ("macro_precision", "macro_recall", "brier", "evidence_magnitude", "evidence_outside")
-IDENTITY = ("architecture", "changes", "weights", "depth", "input_size", "parameters", "gflops")
+IDENTITY = ("architecture", "weights", "depth", "input_size", "parameters", "gflops")
 BY_CLASS = ("precision", "recall", "f1", "auroc")
 
 

@@ -28,7 +28,7 @@ def write_page(study: Study, findings: Figures, tables: Tables, panels: dict[str
         extensions=["jinja2.ext.do"],
     )
     environment.filters |= {
-        "percent": _formatter(".1%"),
+        "percent": percent,
         "decimal": _formatter(".3f"),
         "signed": _formatter("+z.3f"),
         "points": lambda value: _formatter("+z.1f")(100 * value),
@@ -52,6 +52,12 @@ def write_page(study: Study, findings: Figures, tables: Tables, panels: dict[str
     with atomic(path) as scratch:
         page = environment.get_template("report.html").render(plotly=get_plotlyjs())
         scratch.write_text(page, encoding="utf-8", newline="\n")
+
+
+def percent(share: float | None) -> str:
+    """One decimal, but a few leaks never round to none, nor a few errors to a perfect score."""
+    text = _formatter(".1%")(share)
+    return text if share in (0, 1) else {"0.0%": "<0.1%", "100.0%": ">99.9%"}.get(text, text)
 
 
 def _formatter(style: str) -> Callable[[float | None], str]:

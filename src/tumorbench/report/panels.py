@@ -9,11 +9,12 @@ from PIL.Image import Image
 from tumorbench.data.store import Store
 from tumorbench.evaluation.metrics import is_correct, probabilities
 from tumorbench.files import atomic
-from tumorbench.report.sheet import BAD, COLUMNS, GOOD, INK, Pixels, Tile, picture, sheet
+from tumorbench.report.sheet import BAD, COLUMNS, GOOD, INK, TILE, Pixels, Tile, picture, sheet
 from tumorbench.report.study import Results, Study
 
 Sections = dict[str, list[Tile]]
 PAIRS = COLUMNS // 2
+MAP_SIZE = 128  # the best, median and worst case of a class share a row
 LINKS = {"copy": "Copies", "neighbour": "Neighbouring slices", "patient": "Slices of one patient"}
 METHODS = {"gradcam": "Grad-CAM", "layercam": "LayerCAM", "hirescam": "HiResCAM"}
 OTHER_METHODS = {"rollout": "attention rollout", "evidence": "evidence map"}
@@ -30,7 +31,9 @@ def make_panels(study: Study) -> dict[str, Image]:
     }
     for name, results in study.models.items():
         panels[f"predictions-{name}"] = (f"Predictions of {name}", _predictions(study.store, results))
-        panels[f"maps-{name}"] = (f"Where {name} looks for the true class", _maps(study.store, results))
+        if results.explanation:
+            title = f"{name}: scan | {method_name(results.explanation['method'])} (chosen) | Grad-CAM"
+            panels[f"maps-{name}"] = (title, _maps(study.store, results))
     return {
         name: sheet(title, study.stamp, parts)
         for name, (title, parts) in panels.items()
@@ -49,7 +52,7 @@ def write_panels(panels: dict[str, Image], folder: Path) -> None:
 def method_name(method: str) -> str:
     """`layercam-middle` as a reader would write it."""
     kind, _, layer = method.partition("-")
-    return (METHODS | OTHER_METHODS).get(kind, kind) + (f" ({layer} layer)" if layer else "")
+    return (METHODS | OTHER_METHODS).get(kind, kind) + (f", {layer}" if layer else "")
 
 
 def _evenly(table: pd.DataFrame, count: int) -> pd.DataFrame:
@@ -57,8 +60,8 @@ def _evenly(table: pd.DataFrame, count: int) -> pd.DataFrame:
     return table.iloc[np.linspace(0, len(table) - 1, min(count, len(table))).round().astype(int)]
 
 
-def _outlined(store: Store, row: int, heat: Pixels | None = None) -> Pixels:
-    return picture(store.images[row], heat, store.masks(row) if store.has_mask[row] else None)
+def _outlined(store: Store, row: int, heat: Pixels | None = None, size: int = TILE) -> Pixels:
+    return picture(store.images[row], heat, store.masks(row) if store.has_mask[row] else None, size)
 
 
 def _samples(study: Study) -> Sections:
@@ -134,16 +137,11 @@ def _predictions(store: Store, results: Results) -> Sections:
 def _maps(store: Store, results: Results) -> Sections:
     sections: Sections = {}
     for case in results.cases.itertuples():
-        lines = [
-            f"{store.classes[case.label]}, predicted {store.classes[case.predicted]}",
-            f"image {case.row}",
-        ]
-        colour = INK
+        rank, colour = str(case.kind).capitalize(), INK
         if not np.isnan(case.dice):
-            verdict, colour = ("inside", GOOD) if case.hit else ("outside", BAD)
-            lines = [f"Chosen map: peak {verdict} the tumour, Dice {case.dice:.2f}", ": ".join(lines[::-1])]
-        method = method_name(results.explanation["method"])
-        heading = f"{str(case.kind).capitalize()} cases: the scan | chosen, {method} | reference, Grad-CAM"
-        pictures = [_outlined(store, case.row, heat) for heat in (None, case.chosen, case.gradcam)]
-        sections.setdefault(heading, []).append(Tile(pictures, lines, colour))
+            place, colour = ("inside", GOOD) if case.hit >= 0.5 else ("outside", BAD)
+            rank += f": peak {place} the tumour, Dice {case.dice:.2f}"
+        lines = [rank, f"image {case.row}, predicted {store.classes[case.predicted]}"]
+        pictures = [_outlined(store, case.row, heat, MAP_SIZE) for heat in (None, case.chosen, case.gradcam)]
+        sections.setdefault(store.classes[case.label], []).append(Tile(pictures, lines, colour))
     return sections

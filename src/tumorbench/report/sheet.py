@@ -12,8 +12,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 Pixels = NDArray[np.uint8]
 INK, MUTED, GOOD, BAD, WARNING = "#17212b", "#5b6876", "#14694e", "#b3261e", "#8a5200"
-OUTLINE = (64, 255, 208)
-TILE, GAP, MARGIN, LINE, COLUMNS = 192, 10, 24, 20, 6
+OUTLINE = (0, 224, 96)
+TILE, GAP, SEAM, MARGIN, LINE, COLUMNS = 192, 10, 2, 24, 20, 6
 WIDTH = COLUMNS * (TILE + GAP) - GAP
 
 
@@ -25,31 +25,48 @@ class Tile:
     lines: list[str]
     colour: str = INK
 
+    @property
+    def side(self) -> int:
+        return len(self.pictures[0])
 
-def picture(image: Pixels, heat: Pixels | None = None, mask: NDArray[np.bool_] | None = None) -> Pixels:
-    """A grey image as an RGB square of the tile's size, under its heat map and the outline of its mask."""
-    shown = cv2.cvtColor(_resized(image), cv2.COLOR_GRAY2RGB)
+    @property
+    def width(self) -> int:
+        return len(self.pictures) * (self.side + SEAM) - SEAM
+
+    @property
+    def across(self) -> int:
+        """How many such tiles fit in a row."""
+        return (WIDTH + GAP) // (self.width + GAP)
+
+
+def picture(
+    image: Pixels, heat: Pixels | None = None, mask: NDArray[np.bool_] | None = None, size: int = TILE
+) -> Pixels:
+    """A grey image as an RGB square, under its heat map and the outline of its mask."""
+    shown = cv2.cvtColor(_resized(image, size), cv2.COLOR_GRAY2RGB)
     if heat is not None:
-        heat = _resized(heat)
+        heat = _resized(heat, size)
         colours = cv2.applyColorMap(heat, cv2.COLORMAP_INFERNO)[..., ::-1]
         opacity = 0.25 + 0.5 * heat[..., None] / 255
         shown = (shown * (1 - opacity) + colours * opacity).astype(np.uint8)
     if mask is not None:
-        inside = (_resized(mask.astype(np.uint8) * 255) > 127).astype(np.uint8)
+        inside = (_resized(mask.astype(np.uint8) * 255, size) > 127).astype(np.uint8)
         shown[cv2.dilate(inside, np.ones((3, 3), np.uint8)) > inside] = OUTLINE
     return np.asarray(shown, np.uint8)
 
 
 def sheet(title: str, stamp: str, sections: dict[str, list[Tile]]) -> Image.Image:
-    """A heading for each section that has tiles, and the tiles in rows of six pictures."""
+    """A heading for each section that has tiles, and as many tiles to a row as fit."""
     rows: list[tuple[str, list[Tile]]] = []
     for heading, tiles in sections.items():
-        across = COLUMNS // len(tiles[0].pictures) if tiles else 1
+        across = tiles[0].across if tiles else 1
         rows += [
             ("" if start else heading, tiles[start : start + across])
             for start in range(0, len(tiles), across)
         ]
-    heights = [28 * bool(heading) + TILE + LINE * len(tiles[0].lines) + 20 for heading, tiles in rows]
+    heights = [
+        28 * bool(heading) + tiles[0].side + LINE * len(tiles[0].lines) + 20 for heading, tiles in rows
+    ]
     top = MARGIN + 44
     canvas = Image.new("RGB", (WIDTH + 2 * MARGIN, top + sum(heights) + GAP), "white")
     pen = ImageDraw.Draw(canvas)
@@ -67,19 +84,19 @@ def sheet(title: str, stamp: str, sections: dict[str, list[Tile]]) -> Image.Imag
         write(heading, MARGIN, top, WIDTH, 16, MUTED, bold=True)
         y = top + 28 * bool(heading)
         for index, tile in enumerate(tiles):
-            x = MARGIN + index * len(tile.pictures) * (TILE + GAP)
+            x = MARGIN + index * (WIDTH + GAP) // tile.across
             for number, pixels in enumerate(tile.pictures):
-                canvas.paste(Image.fromarray(pixels), (x + number * (TILE + 2), y))
+                canvas.paste(Image.fromarray(pixels), (x + number * (tile.side + SEAM), y))
             for number, line in enumerate(tile.lines):
                 colour = MUTED if number else tile.colour
-                write(line, x, y + TILE + 5 + number * LINE, TILE * len(tile.pictures), 14, colour)
+                write(line, x, y + tile.side + 5 + number * LINE, tile.width, 14, colour)
         top += height
     return canvas
 
 
-def _resized(image: Pixels) -> Pixels:
-    method = cv2.INTER_AREA if len(image) > TILE else cv2.INTER_LINEAR
-    return np.asarray(cv2.resize(np.ascontiguousarray(image), (TILE, TILE), interpolation=method), np.uint8)
+def _resized(image: Pixels, size: int) -> Pixels:
+    method = cv2.INTER_AREA if len(image) > size else cv2.INTER_LINEAR
+    return np.asarray(cv2.resize(np.ascontiguousarray(image), (size, size), interpolation=method), np.uint8)
 
 
 @cache
