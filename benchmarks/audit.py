@@ -58,7 +58,7 @@ def families(mendeley: Path, reference: Path | None = None) -> None:
 
 @app.command()
 def neighbours(figshare: Path) -> None:
-    """Links found with the patient ids hidden. Thresholds were set on the tuning half alone."""
+    """Links found with the patient ids hidden. The tuning half is the one that set MIN_SCORE and MIN_LEAD."""
     dataset = open_dataset(figshare)
     person = pd.factorize(dataset.table["patient"], sort=True)[0]
     for name, keep in {
