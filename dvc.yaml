@@ -60,6 +60,7 @@ stages:
     cmd: python -m stages.preprocess
     deps:
     - stages/preprocess.py
+    - src/tumorbench/settings/run.py
     - stages/common.py
     - stages/datasets.py
     - src/tumorbench/data
@@ -74,6 +75,7 @@ stages:
     cmd: python -m stages.external
     deps:
     - stages/external.py
+    - src/tumorbench/settings/run.py
     - stages/common.py
     - stages/datasets.py
     - src/tumorbench/data
@@ -136,6 +138,9 @@ stages:
     cmd: python -m stages.evaluate ${item.model} ${item.seed}
     deps:
     - stages/evaluate.py
+    - stages/common.py
+    - src/tumorbench/settings/run.py
+    - src/tumorbench/data/store.py
     - stages/trained.py
     - src/tumorbench/models
     - src/tumorbench/evaluation
@@ -153,6 +158,8 @@ stages:
       cmd: python -m stages.profile ${item} ${seeds[0]}
       deps:
       - stages/profile.py
+      - stages/common.py
+      - src/tumorbench/settings/run.py
       - stages/trained.py
       - src/tumorbench/models
       - src/tumorbench/evaluation/profile.py
@@ -167,6 +174,9 @@ stages:
       cmd: python -m stages.explain ${item} ${seeds[0]}
       deps:
       - stages/explain.py
+      - stages/common.py
+      - src/tumorbench/settings/run.py
+      - src/tumorbench/data/store.py
       - stages/trained.py
       - src/tumorbench/models
       - src/tumorbench/training/augment.py
@@ -182,6 +192,9 @@ stages:
     cmd: python -m stages.compare
     deps:
     - stages/compare.py
+    - stages/common.py
+    - src/tumorbench/settings/run.py
+    - src/tumorbench/data/store.py
     - src/tumorbench/evaluation
     - src/tumorbench/report
     - artifacts/plan/study.json

@@ -12,7 +12,7 @@ from tumorbench.errors import UserError, reported
 from tumorbench.files import atomic, spreadsheet_text
 
 app = typer.Typer(
-    help="Audit brain-MRI datasets and use trained tumour classifiers. Research software, not a medical device.",
+    help="Audit brain-MRI datasets and use tumour classifiers. Research software, not a medical device.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

@@ -49,7 +49,8 @@ def export(folder: Path, target: Path) -> float:
 
     checkpoint = Checkpoint.load(folder, torch.device("cpu"))
     card, graph = checkpoint.card, _Graph(checkpoint).eval().requires_grad_(False)
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    for library in ("torch.onnx", "onnxscript"):
+        logging.getLogger(library).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
         program = torch.onnx.export(
             graph,
@@ -63,7 +64,8 @@ def export(folder: Path, target: Path) -> float:
     assert program is not None
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # stack traces, which name this machine's folders
-    program.model.metadata_props |= {
+    metadata = program.model.metadata_props
+    metadata |= {
         "classes": json.dumps(card.classes),
         "card": card.model_dump_json(),
         "use": "A synthetic demonstration."

@@ -7,13 +7,15 @@ from numpy.typing import NDArray
 from tumorbench.errors import UserError
 
 Numbers = NDArray[np.int64]
-TEST_PARTS = 5  # a single grouped split tests on one part in five
+TEST_SHARE = 0.2  # of a single grouped split
 GROUPED_VALIDATION = 0.125  # of what is left, which makes 70 / 10 / 20
 PUBLISHED_VALIDATION = 0.2  # of the published training set, as in the hybrid paper
 
 
-def deal(labels: Numbers, groups: Numbers, shares: list[float], seed: int) -> Numbers:
+def deal(labels: Numbers, groups: Numbers, shares: list[float], least: list[int], seed: int) -> Numbers:
     """Each image's part: whole groups, dealt so that every part gets its share of every class.
+
+    Each part gets at least `least` groups of each class, if there are enough.
 
     Each group goes to the part that is furthest from full in its classes. Going roughly from large to
     small gives every part its share of each size; in random order, a small part collects the small groups.
@@ -23,15 +25,20 @@ def deal(labels: Numbers, groups: Numbers, shares: list[float], seed: int) -> Nu
     counts /= counts.sum(0)  # groups x classes, as shares of each class
     wanted = np.array(shares)[:, None]
     order = np.argsort(-counts.sum(1) * np.random.default_rng(seed).lognormal(0, 0.3, len(counts)))
-    held = np.zeros((len(shares), counts.shape[1]))
+    main_class = counts.argmax(1)
+    left = np.bincount(main_class, minlength=counts.shape[1])
+    owed = np.repeat(np.array(least)[:, None], counts.shape[1], 1)  # parts x classes, in groups
+    held = np.zeros(owed.shape)
     part_of = np.zeros(len(counts), np.int64)
     for group in order:
-        mine = counts[group]
+        mine, label = counts[group], main_class[group]
         fullness = ((held + mine / 2) / wanted) @ mine
-        lacking = held[:, mine.argmax()] == 0  # every part gets each class before any gets it twice
-        part = int(np.where(lacking | ~lacking.any(), fullness, np.inf).argmin())
+        if left[label] <= owed[:, label].clip(0).sum():  # the last groups go where they are needed
+            fullness[owed[:, label] <= 0] = np.inf
+        part = part_of[group] = int(fullness.argmin())
         held[part] += mine
-        part_of[group] = part
+        owed[part, label] -= 1
+        left[label] -= 1
     return part_of[group_of]
 
 
@@ -47,7 +54,7 @@ def _require_groups(images: pd.DataFrame, needed: int, purpose: str) -> None:
 
 def _hold_out(labels: Numbers, groups: Numbers, roles: NDArray[np.str_], share: float, seed: int) -> None:
     pool = np.flatnonzero(roles == "train")
-    roles[pool[deal(labels[pool], groups[pool], [1 - share, share], seed) == 1]] = "val"
+    roles[pool[deal(labels[pool], groups[pool], [1 - share, share], [1, 1], seed) == 1]] = "val"
 
 
 def _published(
@@ -74,10 +81,10 @@ def _grouped(images: pd.DataFrame, labels: Numbers, folds: int, seed: int) -> li
         images, max(folds, 3) + (folds == 2), f"{folds} folds" if folds > 1 else "a grouped split"
     )
     groups = images["group"].to_numpy(np.int64)
-    count = folds if folds > 1 else TEST_PARTS
-    parts = deal(labels, groups, [1 / count] * count, seed)
-    if folds == 1 and images.groupby("label")["group"].nunique().min() < TEST_PARTS:
-        parts = 1 - deal(labels, groups, [1 - 1 / count, 1 / count], seed)
+    if folds == 1:
+        parts = deal(labels, groups, [TEST_SHARE, 1 - TEST_SHARE], [1, 2], seed)
+    else:  # whichever part is tested, two groups of each class remain: to train on, and to validate on
+        parts = deal(labels, groups, [1 / folds] * folds, [2 if folds == 2 else 1] * folds, seed)
     assigned = [np.where(parts == fold, "test", "train") for fold in range(folds)]
     for fold, roles in enumerate(assigned):
         _hold_out(labels, groups, roles, GROUPED_VALIDATION, seed + 1 + fold)
@@ -108,7 +115,7 @@ def caveats(images: pd.DataFrame, roles: pd.DataFrame) -> list[str]:
     notes = []
     for label, members in images.groupby("label"):
         share = members["group"].value_counts(normalize=True).iloc[0]
-        if share > 1 / TEST_PARTS:
+        if share > TEST_SHARE:
             notes.append(
                 f"One group holds {share:.0%} of the class {label}, so the parts cannot be evenly stratified."
             )

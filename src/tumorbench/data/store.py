@@ -64,7 +64,7 @@ def write_store(
     framing: Framing,
     about: dict[str, Any],
 ) -> None:
-    """Stream framed images and masks to disk. Plain writes keep memory flat, and fail cleanly on a full disk."""
+    """Stream squares to disk. Plain writes keep memory flat, and fail cleanly on a full disk."""
     size, has_mask, boxes = framing.size, [], []
     digest = hashlib.sha256(repr(labels).encode())
     with atomic(folder) as scratch:

@@ -31,7 +31,7 @@ def _failures(test: pd.DataFrame, figures: dict[str, Any], classes: list[str]) -
     wrong = test[~is_correct(test)]
     pairs = Counter(zip(wrong["label"], probabilities(wrong).argmax(1), strict=True))
     lines = [
-        f"- {count} of {(test['label'] == actual).sum()} {classes[actual]} images were called {classes[called]}."
+        f"- {count} of {(test['label'] == actual).sum()} {classes[actual]} were called {classes[called]}."
         for (actual, called), count in pairs.most_common(4)
     ]
     if figures["missed_tumours"]:
@@ -77,10 +77,7 @@ def model_card(
         f"# {run.model}, seed {card.seed}",
         "",
         "**For research use only. This is not a medical device.**",
-        *(
-            ["", "**Trained on synthetic phantoms: a demonstration, of no use on real scans.**"]
-            * data["synthetic"]
-        ),
+        *(["", "**Trained on synthetic phantoms: of no use on real scans.**"] * data["synthetic"]),
         "",
         f"- Classes: {', '.join(classes)}",
         f"- Data: {data['title']}. {data['credit']}. Licence: {data['licence']}.",

@@ -71,7 +71,7 @@ class Explainer:
         return {method: np.concatenate(parts) for method, parts in found.items()}
 
     def _compare_methods(self) -> dict[str, float]:
-        """With validation masks, the mean of pointing and Dice. Without, the drop on removing the top region."""
+        """With validation masks, the mean of pointing and Dice. Without, the drop on removing the peak."""
         candidates, masked = methods(self.model), self.val[self.store.has_mask[self.val]]
         if not len(masked):
             found = self._drops(sample(self.val, CHOOSING_UNMASKED), candidates)

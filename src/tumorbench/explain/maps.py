@@ -69,7 +69,7 @@ def _cam(model: Classifier, kind: str, activations: Tensor, gradients: Tensor) -
 
 @torch.no_grad()
 def _rollout(model: Classifier, images: Tensor, amp: bool) -> Tensor:
-    """Abnar and Zuidema's rollout: what the head reads, traced back through mean attention plus the residual."""
+    """Abnar and Zuidema's rollout: what the head reads, traced back through attention and residuals."""
     attention: list[Tensor] = []
     fuse_attention(model, False)
     hooks = [

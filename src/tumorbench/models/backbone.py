@@ -18,9 +18,9 @@ def create_trunk(arch: Architecture, initialise: bool, **extra: Any) -> Any:
     arguments = {"in_chans": arch.channels, **arch.options, **extra}
     if not (initialise and arch.pretrained):
         return timm.create_model(str(arch.tag), **arguments)
-    if arch.weights:
-        arguments["pretrained_cfg_overlay"] = {"file": arch.weights, "custom_load": False}
     try:
+        if arch.weights:
+            return _from_file(str(arch.tag), arch.weights, arguments)
         return timm.create_model(str(arch.tag), pretrained=True, **arguments)
     except Exception as error:  # the hub, safetensors and torch each raise their own kinds
         cause = f"{type(error).__name__}: {str(error).strip()[:300]}"
@@ -31,6 +31,18 @@ def create_trunk(arch: Architecture, initialise: bool, **extra: Any) -> Any:
             f"Download model.safetensors from https://huggingface.co/timm/{arch.tag} and pass it with "
             "-S arch.<model>.weights=data/<file>, or leave this model out of `models`."
         ) from error
+
+
+def _from_file(tag: str, file: str, arguments: dict[str, Any]) -> Any:
+    """When it drops the head, timm stops checking for missing keys. So compare with the random start."""
+    with torch.random.fork_rng(devices=[]):
+        start = timm.create_model(tag, **arguments).state_dict()
+    overlay = {"file": file, "custom_load": False}
+    trunk = timm.create_model(tag, pretrained=True, pretrained_cfg_overlay=overlay, **arguments)
+    for name, value in trunk.named_parameters():
+        if value.ndim > 1 and value.any() and torch.equal(value, start[name]):
+            raise KeyError(f"it lacks {name}")
+    return trunk
 
 
 def _size_arguments(arch: Architecture) -> dict[str, Any]:
@@ -79,8 +91,6 @@ class Backbone(Classifier):
         if self.tokens:
             self.prefix_tokens = trunk.num_prefix_tokens
             patch = trunk.patch_embed.patch_size[0]
-            if arch.size % patch:
-                raise UserError(f"{arch.tag} needs a size that is a multiple of {patch}, not {arch.size}.")
             self.size_step = patch if "dynamic_img_size" in sizing else 0
         elif not sizing:
             self.size_step = 16

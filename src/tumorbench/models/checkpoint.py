@@ -1,4 +1,4 @@
-"""A checkpoint folder: safetensors weights and a JSON card. Loading one runs no pickle and needs no network."""
+"""A checkpoint folder: safetensors weights and a JSON card. Loading needs no pickle and no network."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -16,7 +16,8 @@ class CvtStage(nn.Module):
     def __init__(self, inputs: int, width: int, heads: int, stride: int, dropout: float) -> None:
         super().__init__()
         self.heads = heads
-        self.embed = nn.Sequential(nn.Conv2d(inputs, width, 3, stride, 1), LayerNorm2d(width))
+        # An even kernel at stride 2 keeps each token centred on its cell, so the maps are not shifted.
+        self.embed = nn.Sequential(nn.Conv2d(inputs, width, 2 + stride, stride, 1), LayerNorm2d(width))
         self.norm = LayerNorm2d(width)
         # As in CvT, keys and values come from a grid of half the side.
         self.query, self.key, self.value = (

@@ -1,6 +1,7 @@
 """The lesion model: the hybrid's evidence head on a pretrained convolutional trunk."""
 
 import torch
+from timm.models.resnet import ResNet
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -28,6 +29,7 @@ class Lesion(EvidenceModel):
                 f"The lesion model needs a convolutional trunk with two stages at stride {arch.stride} or "
                 f"more. {arch.tag} at depth {arch.depth} is not one."
             )
+        self.shift = arch.stride // 2 if isinstance(self.trunk, ResNet) else 0
         self.first_stage = stages[0]["module"]
         self.last_stage = used[-1]["module"]
         self.indices = [self.trunk.feature_info.index(info) for info in used]
@@ -40,15 +42,24 @@ class Lesion(EvidenceModel):
         nn.init.constant_(self.evidence_layer.bias, HEALTHY_LOGIT)  # type: ignore[arg-type]
 
     def features(self, images: Tensor) -> Tensor:
+        # A ResNet centres each cell on the top left pixel of its square. Moving the image by half a cell
+        # puts the map where the image is.
+        images = F.pad(images[..., self.shift :, self.shift :], (0, self.shift, 0, self.shift))
         stages = self.trunk.forward_intermediates(
             self.normalise(images), indices=self.indices, stop_early=True, intermediates_only=True
         )
         merged = self.lateral[-1](stages[-1])
         for index in reversed(range(len(stages) - 1)):
             finer = self.lateral[index](stages[index])
-            merged = finer + F.interpolate(merged, finer.shape[2:], mode="bilinear")
+            merged = finer + self._doubled(merged)[..., : finer.shape[2], : finer.shape[3]]
         features: Tensor = self.refine(merged)
         return features
+
+    def _doubled(self, coarse: Tensor) -> Tensor:
+        if not self.shift:
+            return F.interpolate(coarse, scale_factor=2, mode="bilinear")
+        padded = F.pad(coarse, (0, 1, 0, 1), mode="replicate")
+        return F.interpolate(padded, 2 * coarse.shape[-1] + 1, mode="bilinear", align_corners=True)
 
     def evidence(self, images: Tensor) -> Tensor:
         return super().evidence(images).masked_fill(self.is_healthy[:, None, None], HEALTHY_LOGIT)

@@ -1,6 +1,7 @@
 """A whole study's settings, as `params.yaml` holds them."""
 
 import difflib
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -30,8 +31,8 @@ class Study(Settings):
     folds: PositiveInt = 1
     recipe: Literal["auto", "demo", "fast", "full", "paper"] = "auto"
     model: str = "all"
-    models: Annotated[list[str], Field(min_length=1)] = ["vit", "deit", "swin", "beit", "eva02", "hybrid"]
-    seeds: Annotated[list[NonNegativeInt], Field(min_length=1)] = [42]
+    models: Annotated[list[str], Field(min_length=1)]
+    seeds: Annotated[list[NonNegativeInt], Field(min_length=1)]
     panels: bool | Literal["auto"] = "auto"
     train: Section = Field(default_factory=dict)
     arch: dict[str, Section] = Field(default_factory=dict)
@@ -61,6 +62,10 @@ class Study(Settings):
                 f"{model} asks for {run.arch.size} px, and the {self.recipe} recipe stores images at "
                 f"{self.framing.size} px. Choose a size up to that."
             )
+        named = re.search(r"patch(\d+)", run.arch.tag or "patch16" * (model == "vit_scratch"))
+        patch = run.arch.options.get("patch_size", int(named[1]) if named else 1)
+        if run.arch.size % patch:
+            raise UserError(f"{model} needs a size that is a multiple of {patch}, not {run.arch.size}.")
         if run.arch.family not in ("timm", "lesion") and (run.arch.pretrained or run.arch.tag):
             raise UserError(f"{model} trains from scratch, so it takes no tag and no weights.")
         if run.arch.tag and run.arch.tag != resolve(model, self.recipe).arch.tag:

@@ -1,0 +1,29 @@
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from tumorbench.data.dataset import Dataset
+from tumorbench.data.layout import open_dataset
+from tumorbench.data.phantoms import generate
+from tumorbench.evaluation.external import unseen_part
+
+
+def test_what_was_trained_on_is_removed_and_counted(tmp_path):
+    everyone = generate(tmp_path / "all", patients_per_class=4, seed=3)
+    table = everyone.table[everyone.table["patient"] != ""].drop_duplicates("patient").reset_index(drop=True)
+    ours = Dataset(everyone.root, table[::2].reset_index(drop=True))
+    strangers = Dataset(everyone.root, table[1::2].reset_index(drop=True))
+    planted = {
+        "glioma/seen.png": ours.image(0)[:, ::-1],
+        "glioma/tested_only.png": ours.image(7),
+        "abscess/other.png": strangers.image(0),
+        **{f"glioma/new{row}.png": strangers.image(row) for row in range(1, 5)},
+    }
+    for name, image in planted.items():
+        (tmp_path / "other" / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(tmp_path / "other" / name)
+
+    kept, groups, counts = unseen_part(ours, np.arange(7), open_dataset(tmp_path / "other"), None)
+    assert counts == {"images": 7, "removed_overlap": 1, "removed_other_class": 1, "kept": 5}
+    assert set(kept.table["path"]) == set(planted) - {"glioma/seen.png", "abscess/other.png"}
+    assert pd.Series(groups).nunique() == 5

@@ -1,0 +1,108 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+import timm
+import torch
+from safetensors.torch import save_file
+from toys import CLASSES, CPU, TEST, toy_run
+
+from tumorbench.errors import UserError
+from tumorbench.models.build import build
+from tumorbench.models.checkpoint import Checkpoint
+from tumorbench.models.device import fuse_attention
+from tumorbench.models.evidence import anatomy
+from tumorbench.settings.recipes import BASE_TAGS, BUILT_IN, RECIPES, resolve
+
+SHALLOW = {"swin": {"depths": [1, 1, 1, 1]}}
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_every_recipe_builds_every_model(name, recipe):
+    run = resolve(name, recipe)
+    with torch.device("meta"):
+        model = build(run, CLASSES, initialise=False)
+    assert bool(list(model.parameters())) == (name != "notumor")
+    assert set(model.layers()) == (set() if name == "notumor" else {"early", "middle", "last"})
+
+
+@pytest.mark.parametrize("name", BASE_TAGS)
+def test_local_weights_give_timms_features_with_timms_normalisation(name, tmp_path):
+    options = SHALLOW.get(name, {"depth": 1})
+    published = timm.create_model(BASE_TAGS[name], **options).eval()
+    save_file(published.state_dict(), tmp_path / "model.safetensors")
+    run = resolve(name, "paper", weights=str(tmp_path / "model.safetensors"), options=options)
+    model, images = build(run, CLASSES).eval(), torch.rand(1, 1, 224, 224)
+    mean, std = (torch.tensor(published.pretrained_cfg[key]).view(3, 1, 1) for key in ("mean", "std"))
+    with torch.no_grad():
+        features = published.forward_head(published.forward_features((images - mean) / std), pre_logits=True)
+        torch.testing.assert_close(model(images), model.head(features), atol=1e-4, rtol=1e-4)
+        # The fast recipe's route: the same file, resized to a smaller grey input.
+        assert build(run.changed({"size": 112, "channels": 1}), CLASSES)(images[..., ::2, ::2]).shape == (
+            1,
+            3,
+        )
+
+
+def test_weights_that_cannot_be_had_are_an_error(monkeypatch, tmp_path):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    with pytest.raises(UserError, match=r"could not be loaded(.|\n)*arch\.<model>\.weights"):
+        build(resolve("eva02", "fast"), CLASSES)
+
+
+def test_another_models_weights_are_an_error(tmp_path):
+    save_file(timm.create_model("resnet10t").state_dict(), tmp_path / "w.safetensors")
+    for name in ("resnet", "lesion", "deit"):
+        with pytest.raises(UserError, match="does not hold weights"):
+            build(resolve(name, "fast", weights=str(tmp_path / "w.safetensors")), CLASSES)
+
+
+def test_the_hybrid_has_the_papers_widths():
+    model = build(resolve("hybrid", "paper"), CLASSES).eval()
+    stem = [m.out_channels for m in model.stem.modules() if isinstance(m, torch.nn.Conv2d)]
+    assert stem == [32, 48, 48]
+    assert [(s.embed[0].out_channels, s.heads) for s in model.stages] == [(64, 1), (80, 2), (96, 2)]
+    images = torch.rand(2, 1, 64, 64)
+    fused = model.evidence(images)
+    fuse_attention(model, False)
+    torch.testing.assert_close(model.evidence(images), fused, atol=1e-4, rtol=1e-4)
+
+
+def test_the_baseline_vit_has_the_papers_shape():
+    trunk = build(resolve("vit_scratch", "paper"), CLASSES).trunk
+    block = trunk.blocks[0]
+    assert (trunk.patch_embed.num_patches, trunk.embed_dim, len(trunk.blocks)) == (576, 256, 6)
+    assert (block.attn.num_heads, block.mlp.fc1.out_features) == (8, 512)
+
+
+@pytest.mark.parametrize("name", ["hybrid", "lesion"])
+def test_logits_are_the_log_mean_exp_of_the_evidence(name):
+    model, images = build(toy_run(name, sharpness=2.0), CLASSES).eval(), torch.rand(2, 1, 64, 64)
+    with torch.no_grad():
+        maps, logits = model.evidence(images).numpy(), model(images).numpy()
+    assert logits == pytest.approx(np.log(np.exp(2 * maps).mean((2, 3))) / 2, abs=1e-5)
+
+
+def test_the_anatomy_mask_fills_the_head_and_leaves_the_corners():
+    y, x = np.mgrid[:64, :64]
+    radius = np.hypot(x - 31.5, y - 31.5)
+    ring = torch.tensor((radius > 20) & (radius < 26)).float()[None, None]
+    assert (anatomy(ring, 64)[0, 0].numpy() == (radius < 26)).all()
+
+
+def test_a_score_does_not_depend_on_the_rest_of_its_batch(toy, toy_lesion):
+    checkpoint = Checkpoint.load(toy_lesion, CPU)
+    alone = [checkpoint.judge(toy.images, TEST[i : i + 1]).calibrated for i in range(4)]
+    assert np.concatenate(alone) == pytest.approx(checkpoint.judge(toy.images, TEST).calibrated[:4], abs=1e-6)
+
+
+def test_a_damaged_or_newer_checkpoint_is_named(toy_lesion, tmp_path):
+    folder = shutil.copytree(toy_lesion, tmp_path / "copy")
+    (folder / "weights.safetensors").write_bytes((folder / "weights.safetensors").read_bytes()[:5000])
+    with pytest.raises(UserError, match="damaged"):
+        Checkpoint.load(folder, CPU)
+    (folder / "card.json").write_text(json.dumps({"format": 2}))
+    with pytest.raises(UserError, match="upgrade"):
+        Checkpoint.load(folder, CPU)

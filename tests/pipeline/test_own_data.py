@@ -1,0 +1,142 @@
+"""A lab's own scans, through the pipeline of a wheel that is installed outside the checkout."""
+
+import csv
+import io
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from studies import ENVIRONMENT, call, commit, models_trained, read, set_params, stages_run
+
+from tumorbench.data.phantoms import generate
+
+CHECKOUT = Path(__file__).parents[2]
+CLASSES = {"glioma": "Gliome élevé <b>", "meningioma": "=cmd()"}
+TUMORBENCH = ("python", "-c", "from tumorbench.cli import main; main()")
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    """An environment in which the built wheel hides the checkout."""
+    folder = tmp_path_factory.mktemp("wheel")
+    call(CHECKOUT, sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder)
+    with zipfile.ZipFile(next(folder.glob("*.whl"))) as built:
+        built.extractall(folder / "site")
+    environment = ENVIRONMENT | {"PYTHONPATH": str(folder / "site")}
+    where = call(
+        folder, "python", "-c", "import tumorbench; print(tumorbench.__file__)", environment=environment
+    )
+    assert where.startswith(str(folder))
+    return environment
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory, wheel):
+    """A finished study of 60 scans in two classes, which lie outside it and have telling names."""
+    root = tmp_path_factory.mktemp("lab")
+    phantoms = generate(root / "phantoms", patients_per_class=14, seed=5)
+    table = phantoms.table[(phantoms.table["patient"] != "") & phantoms.table["label"].isin(CLASSES)]
+    table = table.groupby("patient").head(3)
+    used = table.groupby("label").head(30)
+    for name, part in (("scans", used), ("second", pd.concat([table.drop(used.index), used[:2]]))):
+        (root / name).mkdir()
+        for row in part.index:
+            shutil.copy(phantoms.file(row), root / name / f"SECRETFILE{row}.png")
+        columns = {
+            "path": [f"SECRETFILE{row}.png" for row in part.index],
+            "label": part["label"].map(CLASSES),
+        }
+        pd.DataFrame(columns | {"patient": "SECRETID" + part["patient"]}).to_csv(
+            root / name / "list.csv", index=False
+        )
+    call(root, *TUMORBENCH, "init", "study", environment=wheel)
+    study = root / "study"
+    set_params(
+        study,
+        dataset="own",
+        source="../scans/list.csv",
+        external="../second/list.csv",
+        recipe="demo",
+        models=["lesion"],
+        folds=2,
+        train={"epochs": 6, "size": 48, "batch_size": 8},
+        tune={"enabled": True, "trials": 2, "epochs": 1},
+    )
+    call(study, "dvc", "repro", environment=wheel)
+    commit(study)
+    return study
+
+
+def test_no_name_reaches_the_report_or_git_and_labels_stay_text(lab):
+    report = (lab / "plots/report.html").read_text()
+    tracked = [(lab / name).read_text() for name in call(lab, "git", "ls-files").splitlines()]
+    assert not any("SECRET" in text for text in [report, *tracked])
+    assert "SECRETID" in (lab / "artifacts/audit/images.csv").read_text()
+    assert (
+        "Gliome élevé &lt;b&gt;" in report and "élevé <b>" not in report and '<img src="data:' not in report
+    )
+    for chart in (lab / "plots/charts").iterdir():
+        assert not any(
+            cell.startswith("=") for row in csv.reader(chart.read_text().splitlines()) for cell in row
+        )
+
+
+def test_folds_score_every_image_once_with_the_tuned_values(lab):
+    scores = pd.read_csv(lab / "artifacts/results/evaluate/lesion-42/scores.csv")
+    assert sorted(scores["row"][scores["role"] == "test"]) == list(range(60))
+    for fold, search in enumerate(read(lab, "artifacts/tune/lesion/tune.json")["folds"]):
+        card = read(lab, f"artifacts/train/lesion-42/fold-{fold}/card.json")
+        assert card["run"]["train"]["lr"] == search["best"]["lr"]
+    external = read(lab, "artifacts/external/external.json")
+    assert external["removed_overlap"] >= 2
+    assert (scores["role"] == "external").sum() == 2 * external["kept"] > 0
+
+
+def test_predict_and_audit_run_from_the_wheel(lab, wheel):
+    assert "fold-0" in call(
+        lab, *TUMORBENCH, "predict", "lesion", "../scans", environment=wheel, succeeds=False
+    )
+    model = "artifacts/train/lesion-42/fold-1"
+    output = call(lab, *TUMORBENCH, "predict", model, "../scans/list.csv", environment=wheel)
+    predicted = pd.read_csv(io.StringIO(output)).filter(like="p_")
+    scores = pd.read_csv(lab / "artifacts/results/evaluate/lesion-42/scores.csv").query(
+        "role == 'test' and fold == 1"
+    )
+    assert predicted.to_numpy()[scores["row"]] == pytest.approx(scores.filter(like="q_").to_numpy(), abs=1e-5)
+
+    call(lab, *TUMORBENCH, "audit", "../second/list.csv", "--against", "../scans/list.csv", environment=wheel)
+    assert (
+        read(lab, "audit/audit.json")["overlap"]
+        == read(lab, "artifacts/external/external.json")["removed_overlap"]
+    )
+    assert call(lab, "git", "status", "--porcelain") == ""
+
+
+def test_a_killed_stage_resumes_to_the_same_weights(lab):
+    weights = lab / "artifacts/train/lesion-42/fold-0/weights.safetensors"
+    expected, command = weights.read_bytes(), ["dvc", "repro", "--force", "--single-item", "train@lesion-42"]
+    environment = os.environ | ENVIRONMENT | {"PYTHONUNBUFFERED": "1"}
+    with subprocess.Popen(
+        command, cwd=lab, env=environment, stdout=subprocess.PIPE, start_new_session=True
+    ) as dvc:
+        next(line for line in dvc.stdout if b"epoch 2/" in line)
+        os.killpg(dvc.pid, signal.SIGKILL)
+    assert not weights.exists()
+    assert "resuming after epoch" in call(lab, *command)
+    assert weights.read_bytes() == expected
+
+
+def test_a_change_inside_the_source_reruns_fetch_and_a_broken_file_is_named_before_training(lab):
+    assert stages_run(call(lab, "dvc", "repro")) == []
+    victims = sorted((lab.parent / "scans").glob("*.png"))[:2]
+    for victim in victims:
+        victim.write_bytes(victim.read_bytes()[:400])
+    output = call(lab, "dvc", "repro", succeeds=False)
+    assert stages_run(output)[0] == "fetch" and not models_trained(output)
+    assert all(victim.name in output for victim in victims) and "Traceback" not in output

@@ -1,0 +1,58 @@
+"""Small stores and runs with a planted truth."""
+
+import numpy as np
+import torch
+
+from tumorbench.data.store import Square, Store, write_store
+from tumorbench.settings.recipes import resolve
+from tumorbench.settings.run import Framing
+from tumorbench.training.job import Job
+from tumorbench.training.loop import Sets
+
+CPU = torch.device("cpu")
+CLASSES = ["glioma", "meningioma", "notumor"]
+ABOUT = {
+    "name": "toy",
+    "title": "Toy",
+    "credit": "Tests",
+    "licence": "MIT",
+    "synthetic": True,
+    "private": False,
+}
+SETS = Sets(np.arange(60), np.arange(60, 78), np.arange(96) // 2)
+TEST = np.arange(78, 96)
+
+
+def toy_square(label, random, size=64):
+    """A grey disc. A glioma is a dark spot in it, and a meningioma a bright one."""
+    y, x = np.mgrid[:size, :size] / size
+    image = np.where((x - 0.5) ** 2 + (y - 0.5) ** 2 < 0.23, 120 + random.normal(0, 6, x.shape), 0)
+    if label == "notumor":
+        return Square(image.astype(np.uint8))
+    cx, cy = random.uniform(0.3, 0.7, 2)
+    mask = (x - cx) ** 2 + (y - cy) ** 2 < 0.012
+    image[mask] = 30 if label == "glioma" else 240
+    return Square(image.astype(np.uint8), mask)
+
+
+def toy_store(folder, change=lambda row, square: square):
+    random, labels = np.random.default_rng(0), CLASSES * 32
+    squares = [change(row, toy_square(label, random)) for row, label in enumerate(labels)]
+    write_store(folder, squares, labels, CLASSES, Framing(size=64, crop=True), ABOUT)
+    return Store.open(folder)
+
+
+def toy_run(model, **overrides):
+    return resolve(
+        model, "demo", **({"size": 32, "epochs": 2, "eval_every": 1, "batch_size": 12} | overrides)
+    )
+
+
+def trained(run, store, folder, seed=0):
+    Job(run, seed, 0, SETS).execute(store, CPU, folder / "work", folder / "checkpoint")
+    return folder / "checkpoint"
+
+
+def same_weights(a, b):
+    first, second = a.state_dict(), b.state_dict()
+    return first.keys() == second.keys() and all(torch.equal(first[k], second[k]) for k in first)
