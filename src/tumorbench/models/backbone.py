@@ -1,6 +1,7 @@
 """timm's models, with their own normalisation and a new linear head."""
 
 import inspect
+import warnings
 from typing import Any
 
 import timm
@@ -19,9 +20,10 @@ def create_trunk(arch: Architecture, initialise: bool, **extra: Any) -> Any:
     if not (initialise and arch.pretrained):
         return timm.create_model(str(arch.tag), **arguments)
     try:
-        if arch.weights:
-            return _from_file(str(arch.tag), arch.weights, arguments)
-        return timm.create_model(str(arch.tag), pretrained=True, **arguments)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # from timm's resizing
+            if arch.weights:
+                return _from_file(str(arch.tag), arch.weights, arguments)
+            return timm.create_model(str(arch.tag), pretrained=True, **arguments)
     except Exception as error:  # the hub, safetensors and torch each raise their own kinds
         cause = f"{type(error).__name__}: {str(error).strip()[:300]}"
         if arch.weights:

@@ -26,6 +26,14 @@ BUILT_IN = (*BASE_TAGS, "resnet", *OWN_FAMILIES)
 
 _PENALTIES: Values = {"l1": 0.005, "tv": 0.005, "outside": 0.2, "dropout": 0.1}
 _SCRATCH: Values = {"pretrained": False, "optimizer": "muon", "lr": 3e-3}
+_TINY: Values = {
+    "size": 144,
+    "start_scale": 0.55,
+    "epochs": 12,
+    "optimizer": "muon",
+    "lr": 8e-4,
+    "batch_size": 48,
+}
 _NARROW: Values = {"embed_dim": 48, "depth": 2, "num_heads": 2, "patch_size": 8}
 
 _TRANSFORMER_PAPER: Values = {
@@ -85,13 +93,13 @@ RECIPES: dict[str, dict[str, Values]] = {
         "vit_scratch": {"depth": 2, "lr": 3e-3},
     },
     "fast": {
-        "*": {"pretrained": True, "size": 128, "epochs": 8, "lr": 4e-4, "balance": 0.5},
-        "vit": {"tag": "vit_tiny_patch16_224.augreg_in21k_ft_in1k"},
-        "deit": {"tag": "deit_tiny_patch16_224.fb_in1k"},
+        "*": {"pretrained": True, "size": 128, "epochs": 8, "lr": 4e-4, "balance": 0.5, "eval_every": 2},
+        "vit": _TINY | {"tag": "vit_tiny_patch16_224.augreg_in21k_ft_in1k", "lr": 6e-4},
+        "deit": _TINY | {"tag": "deit_tiny_patch16_224.fb_in1k"},
         "swin": {"tag": "swin_tiny_patch4_window7_224.ms_in1k", "size": 112},
         "beit": {"tag": BASE_TAGS["beit"], "size": 112, "depth": 4, "lr": 2e-4},
-        "eva02": {"tag": "eva02_tiny_patch14_224.mim_in22k", "size": 112},
-        "resnet": {"tag": RESNET, "lr": 1e-3},
+        "eva02": _TINY | {"tag": "eva02_tiny_patch14_224.mim_in22k", "size": 126},
+        "resnet": {"tag": RESNET, "lr": 1e-3, "start_scale": 0.6},
         "lesion": {
             "tag": RESNET,
             "depth": 3,
@@ -103,7 +111,7 @@ RECIPES: dict[str, dict[str, Values]] = {
             "start_scale": 0.6,
             "epochs": 4,
         },
-        "hybrid": _SCRATCH | _PENALTIES | {"epochs": 30, "start_scale": 0.5},
+        "hybrid": _SCRATCH | _PENALTIES | {"size": 112, "epochs": 36, "lr": 5e-3, "start_scale": 0.55},
         "cnn": {"pretrained": False, "size": 96, "epochs": 15, "lr": 5e-4},
         "vit_scratch": _SCRATCH | {"size": 96, "epochs": 15, "lr": 1e-3},
     },
