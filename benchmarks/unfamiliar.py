@@ -1,4 +1,4 @@
-"""How often a checkpoint marks pictures that are not brain MRI. Needs scikit-image, for its sample pictures."""
+"""How often a checkpoint marks pictures that are not brain MRI. Needs scikit-image."""
 
 import tempfile
 from collections.abc import Iterator

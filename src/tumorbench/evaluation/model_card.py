@@ -85,7 +85,8 @@ def model_card(
         f"The patient is known for {split['patient_known'].mean():.0%} of the images; leaks among the rest "
         "can go unnoticed.",
         f"- Model: `{run.arch.tag or run.arch.family}`, depth {run.arch.depth or 'uncut'}, "
-        f"{run.arch.size} px, {'narrowed, ' * bool(run.arch.options)}from {start}, under the `{run.recipe}` recipe.",
+        f"{run.arch.size} px, {'narrowed, ' * bool(run.arch.options)}from {start}, "
+        f"under the `{run.recipe}` recipe.",
         f"- Tumour masks in training: {'used' if card.used_masks else 'not used'}.",
         "",
         "## Scores",

@@ -83,7 +83,7 @@ def summarise(
     crops = {"paper": ("imagenet", True), "ours": ("mri", False)} if len(masked) else {}
     figures = {
         "method": " / ".join(dict.fromkeys(one.method for one in explainers)),
-        "chosen_by": "pointing" if first.levels else "faithfulness",
+        "chosen_by": "pointing and Dice" if first.levels else "faithfulness",
         "validation": pd.DataFrame([one.merits for one in explainers]).mean().to_dict(),
         "masked_images": int((scores["map"] == "chosen").sum()),
         "localisation": _localisation(scores, store, groups),

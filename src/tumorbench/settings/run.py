@@ -60,6 +60,7 @@ class Training(Settings):
     paste: Share = 0.5  # with masks, the share of tumour-free images that receive a pasted patch
     matched_only: bool = False  # keep tumours that match no reference slice out of training
     l1: Weight = 0.0
+    l1_unmasked: Weight = 0.0  # added to `l1` when there are no masks to keep the evidence small
     tv: Weight = 0.0
     outside: Weight = 0.0
     refit_epochs: NonNegativeInt = 0  # a final fit, from the start, on training plus validation
