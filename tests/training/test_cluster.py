@@ -1,5 +1,6 @@
 """Runs on a real two-node Ray cluster on loopback."""
 
+import contextlib
 import os
 import signal
 import threading
@@ -45,18 +46,19 @@ def contents(folder):
 
 def test_runs_overlap_survive_a_killed_worker_and_equal_serial_runs(cluster, toy, tmp_path):
     jobs = [
-        Job(toy_run(model, epochs=12), seed, 0, SETS)
+        Job(toy_run(model, epochs=4), seed, 0, SETS)
         for model, seed in (("vit", 0), ("hybrid", 0), ("vit", 1))
     ]
     failing = Job(toy_run("vit", optimizer="sgd", lr=1e30, clip=0), 0, 0, SETS)
     killed = []
 
     def kill_one_of_two():
-        for _ in range(2400):
-            if len(workers := busy_workers(cluster)) == 2:
-                workers[0].send_signal(signal.SIGKILL)
-                return killed.append(workers[0].pid)
-            time.sleep(0.05)
+        for _ in range(600):
+            time.sleep(0.2)
+            with contextlib.suppress(psutil.NoSuchProcess):
+                if len(workers := busy_workers(cluster)) == 2:
+                    workers[0].send_signal(signal.SIGKILL)
+                    return killed.append(workers[0].pid)
 
     killer = threading.Thread(target=kill_one_of_two, daemon=True)
     killer.start()

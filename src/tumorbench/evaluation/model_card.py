@@ -55,7 +55,7 @@ def model_card(
     figures = measure(test, card.classes, run.healthy_class)
     headline = (
         f"test accuracy {_estimate(figures, 'accuracy')} on {len(test):,} "
-        f"{'synthetic ' * data['synthetic']}images, {_leaked(test, split).mean():.0%} of them leaked"
+        f"{'synthetic ' * data['synthetic']}images, {_leaked(test, split).mean():.0%} of them found leaked"
     )
     start = "random weights"
     if run.arch.pretrained:
@@ -91,7 +91,7 @@ def model_card(
         "",
         "## Scores",
         "",
-        f"The {headline}. The 95% intervals respect groups of related images.",
+        f"Headline: {headline}. The 95% intervals respect groups of related images.",
         "",
         "| Figure | Value |",
         "|---|---|",
