@@ -34,7 +34,10 @@ class Lesion(EvidenceModel):
         self.last_stage = used[-1]["module"]
         self.indices = [self.trunk.feature_info.index(info) for info in used]
         self.trunk.prune_intermediate_layers(self.indices)
-        self.lateral = nn.ModuleList(nn.Conv2d(info["num_chs"], arch.width, 1) for info in used)
+        self.lateral = nn.ModuleList(  # normalised, since a trunk's stages can differ a hundredfold in scale
+            nn.Sequential(nn.Conv2d(info["num_chs"], arch.width, 1, bias=False), nn.BatchNorm2d(arch.width))
+            for info in used
+        )
         self.refine = nn.Sequential(conv_block(arch.width, arch.width, nn.ReLU), nn.Dropout2d(arch.dropout))
         self.register_buffer(
             "is_healthy", torch.tensor([index == healthy for index in range(classes)]), False

@@ -96,10 +96,16 @@ RECIPES: dict[str, dict[str, Values]] = {
         "*": {"pretrained": True, "size": 128, "epochs": 8, "lr": 4e-4, "balance": 0.5, "eval_every": 2},
         "vit": _TINY | {"tag": "vit_tiny_patch16_224.augreg_in21k_ft_in1k", "lr": 6e-4},
         "deit": _TINY | {"tag": "deit_tiny_patch16_224.fb_in1k"},
-        "swin": {"tag": "swin_tiny_patch4_window7_224.ms_in1k", "size": 112},
+        "swin": {
+            "tag": "swin_tiny_patch4_window7_224.ms_in1k",
+            "size": 112,
+            "lr": 3e-4,
+            "freeze": 3,
+            "epochs": 4,
+        },
         "beit": {"tag": BASE_TAGS["beit"], "size": 112, "depth": 4, "lr": 2e-4},
         "eva02": _TINY | {"tag": "eva02_tiny_patch14_224.mim_in22k", "size": 126},
-        "resnet": {"tag": RESNET, "lr": 1e-3, "start_scale": 0.6},
+        "resnet": {"tag": RESNET, "lr": 1e-3, "start_scale": 0.6, "epochs": 6},
         "lesion": {
             "tag": RESNET,
             "depth": 3,

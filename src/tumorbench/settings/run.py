@@ -40,6 +40,7 @@ class Architecture(Settings):
 class Training(Settings):
     epochs: PositiveInt
     lr: Rate
+    head_lr_scale: Rate = 1.0  # how much faster the new layers on a trunk learn
     batch_size: Annotated[int, Field(ge=2)] = 32
     optimizer: Literal["sgd", "adam", "adamw", "muon"] = "adamw"
     weight_decay: Weight = 0.05

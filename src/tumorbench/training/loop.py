@@ -119,7 +119,7 @@ def fit(
             for step, batch in enumerate(batches.epoch(size)):
                 rate = learning_rate(train, epoch, step, len(batches))
                 for group in optimizer.param_groups:
-                    group["lr"] = rate
+                    group["lr"] = rate * group["lr_scale"]
                 with autocast(device, train.amp):
                     loss, logits = objective(model, batch, train)
                 scaler.scale(loss).backward()

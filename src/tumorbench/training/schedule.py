@@ -1,6 +1,7 @@
 """The optimiser, and the learning rate and input size as functions of progress."""
 
 import math
+from collections import defaultdict
 
 import torch
 from timm.optim import create_optimizer_v2
@@ -15,10 +16,16 @@ def make_optimizer(model: Classifier, train: Training) -> torch.optim.Optimizer:
     """As in timm, SGD has Nesterov momentum of 0.9, and biases, norms and embeddings do not decay."""
     trunk = getattr(model, "trunk", None)
     exempt = {f"trunk.{name}" for name in getattr(trunk, "no_weight_decay", set)()}
-    trained = [(name, value) for name, value in model.named_parameters() if value.requires_grad]
-    plain = [value for name, value in trained if value.ndim <= 1 or name in exempt]
-    decayed = [value for name, value in trained if value.ndim > 1 and name not in exempt]
-    groups = [{"params": plain, "weight_decay": 0.0}, {"params": decayed, "weight_decay": train.weight_decay}]
+    kinds = defaultdict(list)
+    for name, value in model.named_parameters():
+        if value.requires_grad:
+            decay = 0.0 if value.ndim <= 1 or name in exempt else train.weight_decay
+            scale = 1.0 if trunk is None or name.startswith("trunk.") else train.head_lr_scale
+            kinds[decay, scale].append(value)
+    groups = [
+        {"params": kinds[decay, scale], "weight_decay": decay, "lr_scale": scale}
+        for decay, scale in sorted(kinds)
+    ]
     options = {} if train.optimizer == "muon" else {"fused": True}
     return create_optimizer_v2(groups, train.optimizer, lr=train.lr, **options)  # type: ignore[no-any-return]
 
