@@ -56,12 +56,15 @@ def _size_arguments(arch: Architecture) -> dict[str, Any]:
     return {name: value for name, value in offered.items() if name in accepted}
 
 
-def freeze(trunk: Any, count: int) -> None:
+def freeze(trunk: Any, count: int, depthwise: bool) -> None:
     """Fix the first `count` of timm's layer groups: the stem or patch embedding, then block by block."""
     groups = group_parameters(trunk, trunk.group_matcher(coarse=False), return_values=True)
     for index in sorted(groups)[:count]:
         for parameter in groups[index]:
             parameter.requires_grad_(False)
+    for module in trunk.modules():
+        if depthwise and isinstance(module, nn.Conv2d) and module.groups > 1:
+            module.requires_grad_(False)
 
 
 class Normalise(nn.Module):

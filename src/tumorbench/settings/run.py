@@ -56,6 +56,7 @@ class Training(Settings):
     balance: Share = 0.0  # 0 draws every image equally often, 1 every group of a class
     start_scale: Annotated[float, Field(gt=0, le=1)] = 1.0  # the input grows from this share of its size
     freeze: NonNegativeInt = 0  # leading layers that keep their pretrained weights
+    freeze_depthwise: bool = False  # on a CPU, their gradients take a quarter of a ConvNeXt's step
     masks: bool = False  # whether tumour masks are used: for the mask loss and for pasting
     mask_weight: Weight = 1.0
     paste: Share = 0.5  # with masks, the share of tumour-free images that receive a pasted patch

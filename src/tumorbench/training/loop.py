@@ -89,8 +89,8 @@ def fit(
     model = place(build(run, store.classes, initialise=saved is None), device)
     if not list(model.parameters()):
         return Fitted(model, [], 0, used_masks=False)
-    if train.freeze and run.arch.pretrained:
-        freeze(model.trunk, train.freeze)
+    if run.arch.pretrained:
+        freeze(model.trunk, train.freeze, train.freeze_depthwise)
     batches = Batches(store, sets.train, sets.groups, run, device)
     optimizer = make_optimizer(model, train)
     scaler = torch.amp.GradScaler(device.type, enabled=train.amp and half_precision(device) == torch.float16)
