@@ -9,6 +9,7 @@ stages:
     - stages/inputs.py
     - src/tumorbench/settings
     - src/tumorbench/data/names.py
+    - src/tumorbench/models
     params:
     - params.yaml:
     outs:

@@ -3,10 +3,12 @@
 A dependency's path is fixed in dvc.yaml, so each setting that can name a file has a link in artifacts/links.
 """
 
+import os
 import shutil
 from pathlib import Path
 
 from stages.common import ARTIFACTS, WORKSPACE, emptied
+from tumorbench.errors import UserError
 from tumorbench.settings.study import existing
 
 LINKS = ARTIFACTS / "links"
@@ -32,13 +34,28 @@ def link(name: str, target: Path | None) -> None:
         place.write_text("none\n")
         return
     from tumorbench.data.layout import input_files
+    from tumorbench.data.listing import list_names
 
     manifest = target / "manifest.csv" if target.is_dir() else target
-    files = input_files(manifest) if manifest.suffix.lower() == ".csv" and manifest.is_file() else []
-    if not files or all(file.resolve().is_relative_to(target.resolve()) for file in files):
-        place.symlink_to(target.resolve(), target.is_dir())
+    files = input_files(manifest) if manifest.is_file() else []
+    if not all(file.resolve().is_relative_to(target.resolve()) for file in files):
+        emptied(place)
+        for number, file in enumerate(files):
+            if file.exists():  # reading the manifest names the missing ones
+                _point(place / str(number), file)
         return
-    emptied(place)
-    for number, file in enumerate(files):
-        if file.exists():  # reading the manifest names the missing ones
-            (place / str(number)).symlink_to(file.resolve())
+    folders = [target / name for name in list_names(target) if name.endswith("/")] if target.is_dir() else []
+    if linked := [str(folder) for folder in folders if folder.is_symlink() and not files]:
+        raise UserError(
+            f"DVC cannot see changes behind a linked subfolder, so results could go stale: {', '.join(linked)}. "
+            "Use real folders, links to single files, or a manifest."
+        )
+    _point(place, target)
+
+
+def _point(place: Path, target: Path) -> None:
+    """What a setting names relative to the study is linked relatively, so that the study can be moved."""
+    real = target.resolve()
+    place.symlink_to(
+        os.path.relpath(real, place.parent.resolve()) if target.is_relative_to(WORKSPACE) else real
+    )

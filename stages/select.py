@@ -6,6 +6,7 @@ from stages.common import ARTIFACTS, WORKSPACE, emptied, stage
 from stages.inputs import link, local_path
 from tumorbench.data.names import normalise_label
 from tumorbench.files import write_json
+from tumorbench.settings.recipes import BUILT_IN, resolve
 from tumorbench.settings.study import existing, load_study
 
 
@@ -14,6 +15,11 @@ def main() -> None:
     study = load_study(Path("params.yaml"))
     study = study.model_copy(update={"healthy_class": normalise_label(study.healthy_class)})
     runs = {model: study.run(model) for model in study.selected}
+    for model, run in runs.items():
+        if model not in BUILT_IN or run.arch.tag != resolve(model, study.recipe).arch.tag:
+            from tumorbench.models.build import check  # imports torch, so only for an untried tag
+
+            check(run)
     for setting in ("source", "reference", "external"):
         link(setting, local_path(setting, getattr(study, setting)))
     for model in study.models:
@@ -26,7 +32,8 @@ def main() -> None:
     plans = {
         "fetch": pick("dataset", "source"),
         "audit": pick("reference"),
-        "split": pick("split", "folds", "split_seed") | {"grouped_validation": study.recipe != "paper"},
+        "split": pick("split", "folds", "split_seed", "healthy_class")
+        | {"grouped_validation": study.recipe != "paper"},
         "preprocess": study.framing.model_dump(),
         "external": pick("external", "reference"),
         "tune": study.tune.model_dump() if study.tune.enabled else {},

@@ -7,12 +7,17 @@ import pandas as pd
 from stages.common import ARTIFACTS, emptied, plan, stage
 from stages.datasets import fetched
 from tumorbench.audit.splits import caveats, split
+from tumorbench.errors import UserError
 from tumorbench.files import write_json
 
 
 @stage
 def main() -> None:
     settings, dataset = plan("split"), fetched()
+    if settings["healthy_class"] not in ("notumor", *dataset.classes):
+        raise UserError(
+            f"healthy_class={settings['healthy_class']} is not one of the classes: {', '.join(dataset.classes)}."
+        )
     audited = pd.read_csv(ARTIFACTS / "audit" / "images.csv", dtype={"patient": str}, keep_default_na=False)
     images = dataset.table[["label", "split"]].assign(group=audited["group"])
     grouped_validation = settings["grouped_validation"] or settings["split"] == "grouped"

@@ -18,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-LOCAL_ONLY = "# Written by tumorbench audit: images.csv holds file names and patient ids.\n*\n"
+LOCAL_ONLY = "# Written by tumorbench: this folder holds file names, patient ids or scans.\n*\n"
 Model = Annotated[str, Argument(help="A checkpoint folder, or a model's name in this study.")]
 
 
@@ -30,10 +30,12 @@ def _checkpoint(model: str) -> Path:
 
     for study in (Path.cwd(), *Path.cwd().parents):
         if (study / "params.yaml").exists() and (study / "stages").exists():
-            seed = yaml.safe_load((study / "params.yaml").read_bytes())["seeds"][0]
+            params = yaml.safe_load((study / "params.yaml").read_bytes())
+            # Checkpoints of models and seeds that were dropped stay on disk, and may be from other data.
+            current = {f"{name}-{seed}" for name in params["models"] for seed in params["seeds"]}
             trained = study / "artifacts" / "train"
-            ready = {c.relative_to(trained).parts[0] for c in trained.glob("**/card.json")}
-            for name in (f"{model}-{seed}", model):
+            ready = {c.relative_to(trained).parts[0] for c in trained.glob("**/card.json")} & current
+            for name in (f"{model}-{params['seeds'][0]}", model):
                 if name in ready:
                     return trained / name
             raise UserError(
@@ -111,6 +113,9 @@ def predict(
     predictor = Predictor(folder, device, demo)
     if predictor.card.data["synthetic"]:
         print("A demonstration: this model was trained on synthetic phantoms.", file=sys.stderr)
+    if maps:
+        maps.mkdir(parents=True, exist_ok=True)
+        (maps / ".gitignore").write_text(LOCAL_ONLY)
     rows, failed = csv.writer(sys.stdout, lineterminator="\n"), False
     rows.writerow(
         ["file", "slice", "status", "prediction", *(f"p_{c}" for c in predictor.classes), "map", "error"]
@@ -152,5 +157,6 @@ def init(folder: Annotated[Path, Argument(help="A new or empty folder.")]) -> No
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # for odd file names
     with reported():
         app()

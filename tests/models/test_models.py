@@ -9,7 +9,7 @@ from safetensors.torch import save_file
 from toys import CLASSES, CPU, TEST, toy_run
 
 from tumorbench.errors import UserError
-from tumorbench.models.build import build
+from tumorbench.models.build import build, check
 from tumorbench.models.checkpoint import Checkpoint
 from tumorbench.models.device import fuse_attention
 from tumorbench.models.evidence import anatomy
@@ -57,6 +57,12 @@ def test_another_models_weights_are_an_error(tmp_path):
     for name in ("resnet", "lesion", "deit"):
         with pytest.raises(UserError, match="does not hold weights"):
             build(resolve(name, "fast", weights=str(tmp_path / "w.safetensors")), CLASSES)
+
+
+def test_an_added_timm_tag_is_tried_before_it_is_trained():
+    check(resolve("deit_tiny_distilled_patch16_224", "fast"))
+    with pytest.raises(UserError, match="does not fit"):
+        check(resolve("levit_128s", "fast"))
 
 
 def test_the_hybrid_has_the_papers_widths():

@@ -70,6 +70,14 @@ def test_masks_change_training_only_when_asked_for(toy, tmp_path):
         assert (with_masks.used_masks, without.used_masks) == (masks, False)
 
 
+def test_the_extra_sparsity_applies_only_without_masks(toy):
+    for masks in (False, True):
+        plain, sparse = (
+            fit(toy_run("lesion", masks=masks, l1_unmasked=w), toy, SETS, 0, CPU) for w in (0, 1)
+        )
+        assert same_weights(plain.model, sparse.model) == masks
+
+
 def test_the_best_validation_epoch_is_kept_and_patience_stops_the_run(toy, monkeypatch):
     accuracies, snapshots = iter([0.5, 0.9, 0.6, 0.7, 1.0]), []
 

@@ -115,7 +115,17 @@ def test_a_bad_file_loses_no_other_result_and_sets_the_exit_status(lab, tmp_path
     status, rows = command("predict", lab / "model", *names, "--demo", "--maps", "maps")
     assert status == 1 and [row["file"] for row in rows] == ["'=1+1.png", *names[1:]]
     assert [row["status"] == "error" for row in rows] == [False, True, True, True, False]
-    assert len(list((tmp_path / "maps").iterdir())) == 2
+    assert len(list((tmp_path / "maps").glob("*.png"))) == 2
+    assert (tmp_path / "maps" / ".gitignore").read_text().endswith("*\n")
+
+
+def test_an_unreadable_or_unlisted_file_in_a_folder_is_named(predictor, tmp_path, caplog):
+    for name in ("a.png", "b.png"):
+        Image.fromarray(scan("glioma", 502)).save(tmp_path / name)
+    (tmp_path / "IM0001").symlink_to(tmp_path / "gone")
+    assert [one.status == "error" for one in predictor.predict(tmp_path)] == [True, False, False]
+    (tmp_path / "manifest.csv").write_text("path,label\na.png,glioma\n")
+    assert len(predictor.predict(tmp_path)) == 1 and "b.png" in caplog.text
 
 
 def test_a_volume_gives_a_row_for_each_slice_and_marks_its_ends(predictor, tmp_path):

@@ -109,8 +109,10 @@ def _patients(ties: Ties, dataset: Dataset, reference: Dataset | None) -> list[s
 
 
 def _masks(ties: Ties, dataset: Dataset, reference: Dataset | None) -> Iterator[tuple[int, Mask]]:
-    count = len(dataset)
+    count, tested = len(dataset), (dataset.table["split"] == "test").tolist()
     for pair in _inherited(ties, _column("mask", dataset, reference), count):
+        if pair.b < count and tested[pair.b] and not tested[pair.a]:
+            continue  # a test image's own mask must not reach training through a copy
         source = (
             dataset.mask(pair.b) if pair.b < count or reference is None else reference.mask(pair.b - count)
         )

@@ -62,8 +62,11 @@ def is_image(root: File, name: str) -> bool:
     """Whether a file is meant as an image: by its extension or, as scanners write none, its DICOM mark."""
     if name.lower().endswith((*pictures.SUFFIXES, *dicom.SUFFIXES, *nifti.SUFFIXES)):
         return True
-    with _opened(root / name) as stream:
-        return dicom.is_dicom(stream)
+    try:
+        with _opened(root / name) as stream:
+            return dicom.is_dicom(stream)
+    except UserError:  # it may be a scan, so it counts as one, and is named when it cannot be decoded
+        return True
 
 
 def _frames(file: File, stream: IO[bytes], as_mask: bool = False) -> tuple[int, Iterator[Values]]:

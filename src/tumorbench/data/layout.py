@@ -51,12 +51,9 @@ def survey(root: File) -> Contents:
 def from_contents(contents: Contents) -> Dataset:
     """Follow the manifest if there is one, and else the folders."""
     if manifest := _manifest_among(contents):
-        folder = manifest[: -len(MANIFEST)]
         table = read_manifest(contents.root / manifest)
-        listed = {folder + name for name in (*table["path"], *table["mask"])}
-        unlisted = [name for name in contents.images if name not in listed]
-        warn(f"Left out, since {contents.root / manifest} does not list them", unlisted)
-        return _complete(_below(contents.root, folder), table)
+        _check_listed(contents, manifest, table)
+        return _complete(_below(contents.root, manifest[: -len(MANIFEST)]), table)
 
     _check_images(contents)
     used = {folder for name in contents.images for folder in _folders_above(name)}
@@ -89,6 +86,7 @@ def find_images(paths: list[Path]) -> Iterator[File]:
         elif path.is_dir() or is_zip(path.name):
             contents = survey(open_root(path))
             if manifest := _manifest_among(contents):
+                _check_listed(contents, manifest, read_rows(contents.root / manifest))
                 yield from _listed(contents.root / manifest)
             else:
                 _check_images(contents)
@@ -108,6 +106,12 @@ def _manifest_among(contents: Contents) -> str | None:
         if all(name.startswith(manifest[: -len(MANIFEST)]) for name in contents.images):
             return manifest
     return None
+
+
+def _check_listed(contents: Contents, manifest: str, table: pd.DataFrame) -> None:
+    listed = {manifest[: -len(MANIFEST)] + name for name in (*table["path"], *table["mask"])}
+    unlisted = [name for name in contents.images if name not in listed]
+    warn(f"Left out, since {contents.root / manifest} does not list them", unlisted)
 
 
 def _check_images(contents: Contents) -> None:

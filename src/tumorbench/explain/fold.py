@@ -42,7 +42,7 @@ class Explainer:
         self, rows: Rows, wanted: Iterable[str]
     ) -> Iterator[tuple[Rows, Tensor, Tensor, dict[str, Tensor]]]:
         """Rows, their inputs, their true classes, and those classes' maps at the store's resolution."""
-        step = batch_size(self.device)
+        step = min(batch_size(self.device), self.card.run.train.batch_size)  # it too runs backward
         for start in range(0, len(rows), step):
             part = rows[start : start + step]
             images = to_input(

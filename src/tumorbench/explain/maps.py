@@ -119,7 +119,7 @@ def heat_maps(
         if method == "evidence":
             heat = _evidence(model, card, images, targets, side)
         elif method == "rollout":
-            heat = _enlarge(_rollout(model, images, amp), side)
+            heat = _enlarge(_rollout(model, images, amp), side).relu()
         else:
             kind, depth = method.split("-")
             heat = _enlarge(_cam(model, kind, *captured[depth]), side).relu()

@@ -51,7 +51,7 @@ def _size_arguments(arch: Architecture) -> dict[str, Any]:
     """Transformers must be told their input size; convolutional networks refuse the argument."""
     with torch.device("meta"):
         probe = timm.create_model(str(arch.tag), **arch.options)
-    accepted = inspect.signature(type(probe).__init__).parameters
+    accepted = {name for kind in type(probe).__mro__ for name in inspect.signature(kind).parameters}
     offered = {"img_size": arch.size, "dynamic_img_size": True}
     return {name: value for name, value in offered.items() if name in accepted}
 

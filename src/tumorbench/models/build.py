@@ -1,5 +1,7 @@
 """Build a model from its settings."""
 
+import torch
+
 from tumorbench.errors import UserError
 from tumorbench.models.backbone import Backbone
 from tumorbench.models.base import Classifier
@@ -46,3 +48,20 @@ def build(run: Run, classes: list[str], initialise: bool = True) -> Classifier:
                     f"the classes: {', '.join(classes)}."
                 )
             return Constant(count, healthy)
+
+
+def check(run: Run) -> None:
+    """Refuse a timm architecture that does not fit the interface, before anything is downloaded."""
+    try:
+        model, grids = build(run, ["a", "b"], initialise=False).eval(), []
+        for layer in set(model.layers().values()):
+            layer.register_forward_hook(lambda _, __, output: grids.append(model.grid(output).mean((2, 3))))
+        model(torch.zeros(1, 1, run.arch.size, run.arch.size))
+        torch.cat(grids, 1)
+    except UserError:
+        raise
+    except Exception as error:  # each architecture fails in its own way
+        raise UserError(
+            f"{run.arch.tag} does not fit as {run.model} at {run.arch.size} px ({error}). Try size=224, or "
+            "another architecture: ResNets, ConvNeXts, EfficientNets, ViTs and Swins fit."
+        ) from error

@@ -21,7 +21,7 @@ _FIVE_PASS = ((-1, 0.0, 1.0), (1, 5.0, 1.0), (1, -5.0, 1.0), (1, 0.0, 0.95))
 
 
 def batch_size(device: torch.device) -> int:
-    return 16 if device.type == "cpu" else 128
+    return 16 if device.type == "cpu" else 64
 
 
 def device_of(model: Classifier) -> torch.device:

@@ -26,6 +26,15 @@ BUILT_IN = (*BASE_TAGS, "resnet", *OWN_FAMILIES)
 
 _PENALTIES: Values = {"l1": 0.005, "tv": 0.005, "outside": 0.2, "dropout": 0.1}
 _SCRATCH: Values = {"pretrained": False, "optimizer": "muon", "lr": 3e-3}
+_LESION: Values = {
+    "tag": "convnext_tiny.fb_in22k_ft_in1k",
+    "depth": 3,
+    "stride": 4,
+    "masks": True,
+    "l1_unmasked": 0.15,
+    "lr": 5e-4,
+    "head_lr_scale": 15,
+}
 _TINY: Values = {
     "size": 144,
     "start_scale": 0.55,
@@ -106,16 +115,15 @@ RECIPES: dict[str, dict[str, Values]] = {
         "beit": {"tag": BASE_TAGS["beit"], "size": 112, "depth": 4, "lr": 2e-4},
         "eva02": _TINY | {"tag": "eva02_tiny_patch14_224.mim_in22k", "size": 126},
         "resnet": {"tag": RESNET, "lr": 1e-3, "start_scale": 0.6, "epochs": 6},
-        "lesion": {
-            "tag": RESNET,
-            "depth": 3,
-            "width": 64,
-            "masks": True,
-            "optimizer": "muon",
-            "lr": 2e-3,
-            "freeze": 1,
-            "start_scale": 0.6,
-            "epochs": 4,
+        "lesion": _LESION
+        | {
+            "size": 144,
+            "start_scale": 0.55,
+            "epochs": 5,
+            "eval_every": 3,
+            "batch_size": 24,
+            "freeze": 4,
+            "freeze_depthwise": True,
         },
         "hybrid": _SCRATCH | _PENALTIES | {"size": 112, "epochs": 36, "lr": 5e-3, "start_scale": 0.55},
         "cnn": {"pretrained": False, "size": 96, "epochs": 15, "lr": 5e-4},
@@ -125,7 +133,7 @@ RECIPES: dict[str, dict[str, Values]] = {
         "*": {"pretrained": True, "channels": 3, "size": 224, "epochs": 20, "lr": 1e-4, "batch_size": 64},
         **{name: {"tag": tag} for name, tag in BASE_TAGS.items()},
         "resnet": {"tag": "resnet50.a1_in1k", "lr": 1e-3},
-        "lesion": {"tag": "resnet34.a1_in1k", "lr": 1e-3, "width": 96, "stride": 4, "masks": True},
+        "lesion": _LESION | {"width": 96, "lr": 2e-4, "balance": 0.5},
         "hybrid": _SCRATCH | _PENALTIES | {"channels": 1, "epochs": 100},
         "cnn": {"pretrained": False, "channels": 1, "epochs": 60, "lr": 3e-4},
         "vit_scratch": _SCRATCH | {"channels": 1, "epochs": 100, "lr": 1e-3},

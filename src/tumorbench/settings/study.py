@@ -16,7 +16,8 @@ from tumorbench.settings.run import Architecture, Compute, Framing, Run, Setting
 
 AUTO = "auto"
 OVERRIDES = sorted({*Architecture.model_fields, *Training.model_fields} - {"family"})
-Text = Annotated[str, BeforeValidator(lambda value: "none" if value is None else str(value))]
+_WORDS = {"None": "none", "False": "no", "True": "yes"}  # YAML reads these words as other types
+Text = Annotated[str, BeforeValidator(lambda v: v if isinstance(v, str) else _WORDS.get(str(v), str(v)))]
 Section = Annotated[dict[str, Any], BeforeValidator(lambda value: value or {})]
 
 
@@ -120,7 +121,7 @@ def _check_names(study: Study) -> None:
     for model in dict.fromkeys([*study.models, *study.arch]):
         if model not in BUILT_IN:
             _check_tag(
-                model, f"There is no model {model!r}. {_choices(model, BUILT_IN)} Any timm tag works too."
+                model, f"There is no model {model!r}. {_choices(model, BUILT_IN)} A timm tag works too."
             )
     if study.model not in ("all", *study.models):
         if study.model in BUILT_IN:

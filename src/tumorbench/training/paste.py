@@ -30,7 +30,7 @@ def paste(batch: Batch, share: float, healthy: int, movable: Tensor) -> Batch:
     alpha = (2 * _blur(lesion)).clamp(max=1)
 
     side = images.shape[-1]
-    head = F.interpolate(anatomy(images, 16), side, mode="bilinear")
+    head = F.interpolate(anatomy(F.interpolate(images, 64, mode="bilinear"), 16), side, mode="bilinear")
     fits = (lesion * head).sum((1, 2, 3)) >= 0.95 * lesion.sum((1, 2, 3))
     takes = (labels == healthy) & can_give[donor] & fits & (uniform(0, 1, count, device) < share)
     decoy = uniform(0, 1, count, device) < DECOYS
