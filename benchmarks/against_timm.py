@@ -1,6 +1,6 @@
 """tumorbench beside timm's train.py, as whole processes, from a raw Kaggle folder to a scored checkpoint.
 
-Both schedules are fixed beforehand. The peer's score is its last epoch's, so neither side stops on test scores.
+Both schedules are fixed beforehand, and the peer is scored on its last epoch: nothing stops on test scores.
 """
 
 import csv
@@ -21,7 +21,8 @@ from tumorbench.scaffold import init
 PEER = (
     "--model resnet18.tv_in1k --pretrained --num-classes 4 --device cpu --no-prefetcher -j 1 --img-size 128 "
     "-b 32 --opt adamw --lr 1e-3 --weight-decay 0.05 --epochs 4 --warmup-epochs 1 --sched-on-updates "
-    "--scale 0.6 1.0 --crop-pct 1.0 --amp --amp-dtype bfloat16 --channels-last --clip-grad 1 --val-interval 100"
+    "--scale 0.6 1.0 --crop-pct 1.0 --amp --amp-dtype bfloat16 --channels-last --clip-grad 1 "
+    "--val-interval 100"
 )
 
 

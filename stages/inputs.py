@@ -5,6 +5,7 @@ A dependency's path is fixed in dvc.yaml, so each setting that can name a file h
 
 import os
 import shutil
+from itertools import islice
 from pathlib import Path
 
 from stages.common import ARTIFACTS, WORKSPACE, emptied
@@ -37,20 +38,31 @@ def link(name: str, target: Path | None) -> None:
     from tumorbench.data.listing import list_names
 
     manifest = target / "manifest.csv" if target.is_dir() else target
-    files = input_files(manifest) if manifest.is_file() else []
-    if not all(file.resolve().is_relative_to(target.resolve()) for file in files):
-        emptied(place)
-        for number, file in enumerate(files):
-            if file.exists():  # reading the manifest names the missing ones
-                _point(place / str(number), file)
-        return
+    if manifest.is_file() and len(files := input_files(manifest)) > 1:
+        return _link_listed(place, files)
     folders = [target / name for name in list_names(target) if name.endswith("/")] if target.is_dir() else []
-    if linked := [str(folder) for folder in folders if folder.is_symlink() and not files]:
+    if linked := [str(folder) for folder in folders if folder.is_symlink()]:
         raise UserError(
-            f"DVC cannot see changes behind a linked subfolder, so results could go stale: {', '.join(linked)}. "
-            "Use real folders, links to single files, or a manifest."
+            "DVC cannot see changes behind a linked subfolder, so results could go stale: "
+            f"{', '.join(linked)}. Use real folders, links to single files, or a manifest."
         )
     _point(place, target)
+
+
+def _link_listed(place: Path, files: list[Path]) -> None:
+    """Link a manifest's folder if it holds the listed files and little else, and otherwise each file.
+
+    The folder is better: DVC stops at a link whose file has been deleted.
+    """
+    folder = files[0].parent
+    real, most = folder.resolve(), 2 * len(files) + 100
+    holds_all = all(file.resolve().is_relative_to(real) for file in files)
+    if holds_all and not WORKSPACE.is_relative_to(real) and not any(islice(real.rglob("*"), most, None)):
+        return _point(place, folder)
+    emptied(place)
+    for number, file in enumerate(files):
+        if file.exists():  # reading the manifest names the missing ones
+            _point(place / str(number), file)
 
 
 def _point(place: Path, target: Path) -> None:

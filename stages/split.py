@@ -16,7 +16,8 @@ def main() -> None:
     settings, dataset = plan("split"), fetched()
     if settings["healthy_class"] not in ("notumor", *dataset.classes):
         raise UserError(
-            f"healthy_class={settings['healthy_class']} is not one of the classes: {', '.join(dataset.classes)}."
+            f"healthy_class={settings['healthy_class']} is not one of the classes: "
+            f"{', '.join(dataset.classes)}."
         )
     audited = pd.read_csv(ARTIFACTS / "audit" / "images.csv", dtype={"patient": str}, keep_default_na=False)
     images = dataset.table[["label", "split"]].assign(group=audited["group"])

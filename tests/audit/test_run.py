@@ -163,3 +163,14 @@ def test_blank_images_tie_nobody_together(collect, count):
     result = audit(collect(rows), collect(rows))
     assert list(result.images["group"]) == list(range(count))
     assert result.matches.empty
+
+
+def test_a_test_images_own_mask_does_not_reach_training_through_a_copy(scan, collect):
+    (first, first_mask), (second, second_mask) = scan(0), scan(1)
+    rows = [
+        {"image": first, "mask": first_mask, "split": "test"},
+        {"image": first[:, ::-1], "split": "train"},
+        {"image": second, "mask": second_mask, "split": "train"},
+        {"image": second[:, ::-1], "split": "test"},
+    ]
+    assert set(audit(collect(rows)).masks) == {3}

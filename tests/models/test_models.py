@@ -62,7 +62,7 @@ def test_another_models_weights_are_an_error(tmp_path):
 def test_an_added_timm_tag_is_tried_before_it_is_trained():
     check(resolve("deit_tiny_distilled_patch16_224", "fast"))
     with pytest.raises(UserError, match="does not fit"):
-        check(resolve("levit_128s", "fast"))
+        check(resolve("pit_ti_224", "fast"))
 
 
 def test_the_hybrid_has_the_papers_widths():

@@ -49,4 +49,4 @@ def place(model: Classifier, device: torch.device) -> Classifier:
             ctypes.CDLL(None).mallopt(option, 1 << 30)
     torch.backends.cudnn.benchmark = True
     layout = torch.contiguous_format if device.type == "mps" else torch.channels_last
-    return model.to(device, memory_format=layout)  # type: ignore[call-overload, no-any-return]
+    return model.to(device, memory_format=layout)  # type: ignore[call-overload]

@@ -25,7 +25,7 @@ def batch_size(device: torch.device) -> int:
 
 
 def device_of(model: Classifier) -> torch.device:
-    return next(iter(model.state_dict().values())).device  # type: ignore[no-any-return]
+    return next(iter(model.state_dict().values())).device
 
 
 def to_input(squares: Tensor, size: int) -> Tensor:

@@ -22,7 +22,7 @@ class Thresholds(Settings):
 def calibrate(logits: Floats, temperature: float) -> NDArray[np.float64]:
     scaled = logits.astype(np.float64) / temperature
     weights: NDArray[np.float64] = np.exp(scaled - scaled.max(1, keepdims=True))
-    return weights / weights.sum(1, keepdims=True)  # type: ignore[no-any-return]
+    return weights / weights.sum(1, keepdims=True)
 
 
 def margin(probabilities: Floats) -> Floats:
@@ -49,4 +49,4 @@ class Familiarity:
 
     def distance(self, traits: Floats) -> Floats:
         """The Mahalanobis distance from the training images."""
-        return np.linalg.norm((traits - self.mean) @ self.whitening, axis=1)  # type: ignore[no-any-return]
+        return np.linalg.norm((traits - self.mean) @ self.whitening, axis=1)

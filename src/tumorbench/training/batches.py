@@ -20,7 +20,7 @@ FIXED_IN_PLACE = "pituitary"  # defined by where it lies, so never pasted elsewh
 def draw_weights(labels: Rows, groups: Rows, balance: float) -> NDArray[np.float64]:
     """How often each image is drawn in an epoch. Large groups give way to small ones of the same class."""
     _, member, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    weights: NDArray[np.float64] = sizes[member] ** -float(balance)
+    weights = sizes[member].astype(np.float64) ** -balance
     return weights * np.bincount(labels)[labels] / np.bincount(labels, weights)[labels]
 
 

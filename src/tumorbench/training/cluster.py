@@ -4,6 +4,7 @@ import os
 import tempfile
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -43,7 +44,9 @@ def run_on_ray(jobs: dict[Path, Job], store: Store, compute: Compute) -> dict[Pa
     except ImportError as error:
         raise UserError("compute.ray needs the `ray` extra: pip install '.[ray]' in a clone.") from error
 
-    local = {"include_dashboard": False, "_node_ip_address": "127.0.0.1"} if compute.ray == "local" else {}
+    local: dict[str, Any] = (
+        {"include_dashboard": False, "_node_ip_address": "127.0.0.1"} if compute.ray == "local" else {}
+    )
     try:
         ray.init(compute.ray, runtime_env={"py_modules": [str(Path(__file__).parents[1])]}, **local)
     except ConnectionError as error:
@@ -60,7 +63,9 @@ def run_on_ray(jobs: dict[Path, Job], store: Store, compute: Compute) -> dict[Pa
         shared = ray.put(
             replace(store, images=np.asarray(store.images), mask_bits=np.asarray(store.mask_bits))
         )
-        weights = {job.weights: ray.put(job.weights.read_bytes()) for job in jobs.values() if job.weights}
+        weights: dict[Path | None, Any] = {
+            job.weights: ray.put(job.weights.read_bytes()) for job in jobs.values() if job.weights
+        }
         device = "cuda" if on_gpu else "cpu"
         pending = {
             task.remote(job, shared, weights.get(job.weights), device, threads): result

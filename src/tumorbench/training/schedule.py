@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from typing import Any
 
 import torch
 from timm.optim import create_optimizer_v2
@@ -26,8 +27,8 @@ def make_optimizer(model: Classifier, train: Training) -> torch.optim.Optimizer:
         {"params": kinds[decay, scale], "weight_decay": decay, "lr_scale": scale}
         for decay, scale in sorted(kinds)
     ]
-    options = {} if train.optimizer == "muon" else {"fused": True}
-    return create_optimizer_v2(groups, train.optimizer, lr=train.lr, **options)  # type: ignore[no-any-return]
+    options: dict[str, Any] = {} if train.optimizer == "muon" else {"fused": True}
+    return create_optimizer_v2(groups, train.optimizer, lr=train.lr, **options)
 
 
 def learning_rate(train: Training, epoch: int, step: int, steps: int) -> float:
