@@ -91,6 +91,12 @@ def test_the_best_validation_epoch_is_kept_and_patience_stops_the_run(toy, monke
     assert torch.equal(fitted.model.head[1].weight, snapshots[1])
 
 
+def test_an_epoch_below_the_full_size_is_never_kept(toy, monkeypatch):
+    accuracies = iter([1.0, 0.5])
+    monkeypatch.setattr(loop, "_validate", lambda *_: {"val_loss": 1.0, "val_accuracy": next(accuracies)})
+    assert fit(toy_run("vit", size=64, start_scale=0.5), toy, SETS, 0, CPU).best_epoch == 2
+
+
 def test_a_diverged_loss_stops_with_advice(toy):
     with pytest.raises(UserError, match=r"diverged.*train\.lr"):
         fit(toy_run("vit", optimizer="sgd", lr=1e30, clip=0), toy, SETS, 0, CPU)

@@ -59,8 +59,12 @@ def _validate(model: Classifier, run: Run, store: Store, rows: Rows) -> Record:
 
 
 def _best(history: list[Record]) -> int:
-    """The epoch with the best validation accuracy, then loss. Without validation, the latest."""
-    scored = [record for record in history if "val_loss" in record]
+    """The epoch with the best validation accuracy, then loss. Without validation, the latest.
+
+    While the input grows, only epochs at the latest size count: an earlier one is half trained, and wins
+    only by the noise of a small validation set.
+    """
+    scored = [record for record in history if "val_loss" in record and record["size"] == history[-1]["size"]]
     best = max(scored, key=lambda record: (record["val_accuracy"], -record["val_loss"]), default=history[-1])
     return int(best["epoch"])
 
