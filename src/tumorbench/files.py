@@ -16,6 +16,7 @@ def atomic(target: Path) -> Iterator[Path]:
     """Yield a scratch path for a file or a new folder, which becomes `target` if the block succeeds."""
     target.parent.mkdir(parents=True, exist_ok=True)
     scratch = target.with_name(f".partial-{os.getpid()}-{target.name}")
+    shutil.rmtree(scratch, ignore_errors=True)  # a killed process may have had this id
     try:
         yield scratch
         scratch.replace(target)

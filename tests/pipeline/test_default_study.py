@@ -37,7 +37,9 @@ def test_repro_trains_six_models_well_above_chance(finished):
     assert read(folder, "metrics/summary.json")["leaked_share"] == 0
     for name in ("metrics/summary.json", "plots/report.html", "artifacts/train/vit-42.md"):
         assert "synthetic" in (folder / name).read_text().lower()
-    assert not re.search(r"\.(png|safetensors|npy|zip)$|^plots/report", call(folder, "git", "ls-files"), re.MULTILINE)
+    assert not re.search(
+        r"\.(png|safetensors|npy|zip)$|^plots/report", call(folder, "git", "ls-files"), re.MULTILINE
+    )
 
 
 def test_a_second_repro_does_nothing(study):

@@ -1,4 +1,5 @@
 import json
+import resource
 
 import numpy as np
 import pytest
@@ -34,6 +35,22 @@ def test_an_interrupted_run_ends_with_the_same_weights(name, optimizer, toy, tmp
     assert [record["epoch"] for record in epochs] == [3]
     assert same_weights(whole.model, resumed.model) and whole.history == resumed.history
     assert not same_weights(whole.model, fit(run, toy, SETS, 2, CPU).model)
+
+
+def test_a_full_disk_is_named_and_costs_one_epoch(toy, tmp_path):
+    run, limits = toy_run("vit", epochs=3), resource.getrlimit(resource.RLIMIT_FSIZE)
+
+    def fill_disk(_):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, limits[1]))
+
+    try:
+        with pytest.raises(OSError, match="too large"):
+            fit(run, toy, SETS, 0, CPU, tmp_path / "state.pt", fill_disk)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert [file.name for file in tmp_path.iterdir()] == ["state.pt"]
+    resumed = fit(run, toy, SETS, 0, CPU, tmp_path / "state.pt")
+    assert same_weights(resumed.model, fit(run, toy, SETS, 0, CPU).model)
 
 
 def test_no_validation_or_test_pixel_or_mask_reaches_training(toy, tmp_path):

@@ -6,7 +6,7 @@ from typing import Any
 
 import timm
 import torch
-from timm.models import group_parameters
+from timm.models import SwinTransformer, group_parameters
 from torch import Tensor, nn
 
 from tumorbench.errors import UserError
@@ -117,4 +117,7 @@ class Backbone(Classifier):
             last = len(found) - 1
             return {"early": found[len(found) // 4], "middle": found[2 * last // 3], "last": found[last]}
         found = [self.trunk.get_submodule(info["module"]) for info in self.trunk.feature_info]
+        if isinstance(self.trunk, SwinTransformer):
+            # Ahead of a layer norm, activation times gradient sums to zero at each place, so read behind one.
+            found[-2:] = found[-2].blocks[-1].norm1, self.trunk.norm
         return {"early": found[max(len(found) - 4, 0)], "middle": found[-2], "last": found[-1]}

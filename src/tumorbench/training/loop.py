@@ -1,5 +1,6 @@
 """The one training loop."""
 
+import io
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -67,6 +68,13 @@ def _best(history: list[Record]) -> int:
     scored = [record for record in history if "val_loss" in record and record["size"] == history[-1]["size"]]
     best = max(scored, key=lambda record: (record["val_accuracy"], -record["val_loss"]), default=history[-1])
     return int(best["epoch"])
+
+
+def _save(state: dict[str, Any], target: Path) -> None:
+    content = io.BytesIO()  # torch's own writer would hide a full disk behind an error of its own
+    torch.save(state, content)
+    with atomic(target) as scratch:
+        scratch.write_bytes(content.getbuffer())
 
 
 def _require_finite(loss: float, run: Run, epoch: int) -> None:
@@ -153,8 +161,7 @@ def fit(
                 }
             if resume:
                 state = {name: part.state_dict() for name, part in stateful.items()}
-                with atomic(resume) as scratch, scratch.open("wb") as file:
-                    torch.save(state | {"history": history, "best_weights": best_weights}, file)
+                _save(state | {"history": history, "best_weights": best_weights}, resume)
             shown = ", ".join(
                 f"{k} {record[k]:.3f}" for k in ("loss", "val_loss", "val_accuracy") if k in record
             )
