@@ -7,6 +7,7 @@ healthy_class: notumor
 split: auto  # grouped or published; auto is grouped, except under the paper recipe
 split_seed: 42
 folds: 1  # more than 1 is grouped cross-validation
+validation: auto  # its share of what is not tested; auto is 0.125, or 0.2 under the published split
 recipe: auto  # demo, fast, full or paper; auto is demo for phantoms, else fast
 panels: auto  # whether scans appear in the report; auto is no for own data
 model: all  # or one name from `models`

@@ -39,7 +39,6 @@ def emptied(folder: Path) -> Path:
     return folder
 
 
-def skip(*outputs: Path) -> None:
-    """Stand in for the output folders of a model that is not selected."""
-    for folder in outputs:
-        write_json(emptied(folder) / "not-selected.json", {})
+def skip(folder: Path) -> None:
+    """Stand in for the output folder of a model that is not selected."""
+    write_json(emptied(folder) / "not-selected.json", {})

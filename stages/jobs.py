@@ -24,9 +24,20 @@ def runner() -> Runner:
     return Runner(Store.open(ARTIFACTS / "store"), compute(), WORKSPACE / ".resume")
 
 
+@cache
+def _split() -> pd.DataFrame:
+    return pd.read_csv(ARTIFACTS / "split" / "split.csv")
+
+
+@cache
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def _jobs(model: str, seed: int, tuning: Tuning | None, tuned: list[dict[str, float]]) -> list[Job]:
     run, store = Run.model_validate(selected(model)), runner().store
-    split = pd.read_csv(ARTIFACTS / "split" / "split.csv")
+    split = _split()
     usable, groups = np.ones(len(split), bool), split["group"].to_numpy()
     if run.train.matched_only:
         if not split["matched"].any():
@@ -34,8 +45,7 @@ def _jobs(model: str, seed: int, tuning: Tuning | None, tuned: list[dict[str, fl
         usable = split["matched"].to_numpy() | (store.labels == healthy_index(run, store.classes))
     weights = WORKSPACE / Path(run.arch.weights).expanduser() if run.arch.weights else None
     if weights:
-        with weights.open("rb") as file:
-            run = run.model_copy(update={"weights_sha256": hashlib.file_digest(file, "sha256").hexdigest()})
+        run = run.model_copy(update={"weights_sha256": _sha256(weights)})
     return [
         Job(
             run.changed(tuned[fold]) if tuned else run,

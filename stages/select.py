@@ -32,8 +32,8 @@ def main() -> None:
     plans = {
         "fetch": pick("dataset", "source"),
         "audit": pick("reference"),
-        "split": pick("split", "folds", "split_seed", "healthy_class")
-        | {"grouped_validation": study.recipe != "paper"},
+        "split": pick("split", "folds", "split_seed", "validation", "healthy_class")
+        | {"grouped_validation": study.recipe != "paper" or study.split == "grouped"},
         "preprocess": study.framing.model_dump(),
         "external": pick("external", "reference"),
         "tune": study.tune.model_dump() if study.tune.enabled else {},

@@ -21,8 +21,10 @@ def main() -> None:
         )
     audited = pd.read_csv(ARTIFACTS / "audit" / "images.csv", dtype={"patient": str}, keep_default_na=False)
     images = dataset.table[["label", "split"]].assign(group=audited["group"])
-    grouped_validation = settings["grouped_validation"] or settings["split"] == "grouped"
-    roles = split(images, settings["split"], settings["folds"], settings["split_seed"], grouped_validation)
+    roles = split(
+        images,
+        *(settings[name] for name in ("split", "folds", "split_seed", "grouped_validation", "validation")),
+    )
     table = pd.DataFrame(
         {
             "label": images["label"].map(dataset.classes.index),
@@ -44,7 +46,7 @@ def main() -> None:
             "format": 1,
             "kind": settings["split"],
             "folds": settings["folds"],
-            "grouped_validation": grouped_validation,
+            "grouped_validation": settings["grouped_validation"],
             "has_reference": plan("audit")["reference"] != "none",
             "fingerprint": digest.hexdigest()[:12],
             "caveats": notes,

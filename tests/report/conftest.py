@@ -60,7 +60,7 @@ def make_explanation(classes, masks):
         figures = {key + end: ends[end] for key in ("pointing", "inside", "dice") for end in ends}
         return {name: {"images": 12, **figures} for name in ("all", *classes[:2])}
 
-    values = {"chosen": 0.8, "gradcam": 0.4, "fixed": 0.3, "chance": 0.02}
+    values = {"chosen": 0.8, "gradcam": 0.4, "bright": 0.5, "fixed": 0.3, "chance": 0.02}
     losses = {"paper": {"lost": 0.2, "halved": 0.35}, "ours": {"lost": 0.0, "halved": 0.01}}
     return {
         "method": "layercam-middle",

@@ -60,7 +60,7 @@ def test_an_unbalanced_epoch_shows_each_training_image_once(toy):
     batches = Batches(
         toy, SETS.train, SETS.groups, toy_run("vit", augment="none", balance=0, batch_size=7), CPU
     )
-    seen = torch.cat([batch.images for batch in batches.epoch(64)])
+    seen = torch.cat([batch.images for _, batch in batches.epoch(64)])
     assert sorted((seen * 255).round().sum((1, 2, 3)).tolist()) == sorted(toy.images[SETS.train].sum((1, 2)))
 
 

@@ -1,5 +1,7 @@
 """Assign images to training, validation and test, as a table. No file is moved."""
 
+from typing import Literal
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -8,8 +10,8 @@ from tumorbench.errors import UserError
 
 Numbers = NDArray[np.int64]
 TEST_SHARE = 0.2  # of a single grouped split
-GROUPED_VALIDATION = 0.125  # of what is left, which makes 70 / 10 / 20
-PUBLISHED_VALIDATION = 0.2  # of the published training set, as in the hybrid paper
+# Shares of what is not tested: the first makes 70 / 10 / 20, and the second is the hybrid paper's.
+VALIDATION = {"grouped": 0.125, "published": 0.2}
 
 
 def deal(labels: Numbers, groups: Numbers, shares: list[float], least: list[int], seed: int) -> Numbers:
@@ -58,7 +60,7 @@ def _hold_out(labels: Numbers, groups: Numbers, roles: NDArray[np.str_], share: 
 
 
 def _published(
-    images: pd.DataFrame, labels: Numbers, grouped_validation: bool, seed: int
+    images: pd.DataFrame, labels: Numbers, grouped_validation: bool, share: float, seed: int
 ) -> NDArray[np.str_]:
     roles = images["split"].to_numpy("<U5", copy=True)
     if (roles == "").any() or "test" not in roles or "train" not in roles:
@@ -72,11 +74,13 @@ def _published(
         roles[(roles == "val") & np.isin(groups, groups[roles == "train"])] = "train"
     if "val" not in roles:
         _require_groups(images.assign(group=groups)[roles == "train"], 2, "training with validation")
-        _hold_out(labels, groups, roles, PUBLISHED_VALIDATION, seed)
+        _hold_out(labels, groups, roles, share, seed)
     return roles
 
 
-def _grouped(images: pd.DataFrame, labels: Numbers, folds: int, seed: int) -> list[NDArray[np.str_]]:
+def _grouped(
+    images: pd.DataFrame, labels: Numbers, folds: int, share: float, seed: int
+) -> list[NDArray[np.str_]]:
     _require_groups(
         images, max(folds, 3) + (folds == 2), f"{folds} folds" if folds > 1 else "a grouped split"
     )
@@ -87,21 +91,27 @@ def _grouped(images: pd.DataFrame, labels: Numbers, folds: int, seed: int) -> li
         parts = deal(labels, groups, [1 / folds] * folds, [2 if folds == 2 else 1] * folds, seed)
     assigned = [np.where(parts == fold, "test", "train") for fold in range(folds)]
     for fold, roles in enumerate(assigned):
-        _hold_out(labels, groups, roles, GROUPED_VALIDATION, seed + 1 + fold)
+        _hold_out(labels, groups, roles, share, seed + 1 + fold)
     return assigned
 
 
 def split(
-    images: pd.DataFrame, kind: str, folds: int, seed: int, grouped_validation: bool = True
+    images: pd.DataFrame,
+    kind: str,
+    folds: int,
+    seed: int,
+    grouped_validation: bool = True,
+    validation: float | Literal["auto"] = "auto",
 ) -> pd.DataFrame:
     """A column `fold_<k>` of roles for each fold, from the columns `label`, `split` and `group`."""
     labels, classes = pd.factorize(images["label"], sort=True)
     if len(classes) < 2 or "" in classes:
         raise UserError("A study needs two or more classes, and a label for every image.")
+    share = VALIDATION[kind] if validation == "auto" else validation
     if kind == "published":
-        assigned = [_published(images, labels, grouped_validation, seed)]
+        assigned = [_published(images, labels, grouped_validation, share, seed)]
     else:
-        assigned = _grouped(images, labels, folds, seed)
+        assigned = _grouped(images, labels, folds, share, seed)
     for roles in assigned:
         if absent := sorted(set(classes) - set(images["label"][roles == "train"])):
             raise UserError(f"No training image is left for: {', '.join(absent)}.")

@@ -16,6 +16,11 @@ FORMAT = 1
 Rows = NDArray[np.int64]
 
 
+def sample(rows: Rows, most: int) -> Rows:
+    """Up to `most` of the rows, always the same ones."""
+    return np.sort(np.random.default_rng(0).permutation(rows)[:most])
+
+
 class Square(NamedTuple):
     image: NDArray[np.uint8]
     mask: NDArray[np.bool_] | None = None

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from tumorbench.evaluation.leaks import mark_leaks
 from tumorbench.evaluation.metrics import is_correct, measure, probabilities
 from tumorbench.models.checkpoint import Card
 
@@ -19,12 +20,6 @@ def _estimate(figures: dict[str, Any], name: str) -> str:
     if figures[name] is None:
         return "undefined"
     return f"{figures[name]:.1%} ({figures[f'{name}_low']:.1%} to {figures[f'{name}_high']:.1%})"
-
-
-def _leaked(test: pd.DataFrame, split: pd.DataFrame) -> pd.Series:
-    """Whether each scored test image shares its group with its fold's training or validation images."""
-    seen = {fold: set(split["group"][split[f"fold_{fold}"] != "test"]) for fold in test["fold"].unique()}
-    return pd.Series([group in seen[fold] for fold, group in zip(test["fold"], test["group"], strict=True)])
 
 
 def _failures(test: pd.DataFrame, figures: dict[str, Any], classes: list[str]) -> list[str]:
@@ -53,9 +48,10 @@ def model_card(
     card, test = cards[0], scores[scores["role"] == "test"]
     run, data, classes = card.run, card.data, [_plain(name) for name in card.classes]
     figures = measure(test, card.classes, run.healthy_class)
+    leaked = mark_leaks(split)["leaked"].iloc[test["row"]]
     headline = (
         f"test accuracy {_estimate(figures, 'accuracy')} on {len(test):,} "
-        f"{'synthetic ' * data['synthetic']}images, {_leaked(test, split).mean():.0%} of them found leaked"
+        f"{'synthetic ' * data['synthetic']}images, {leaked.mean():.0%} of them found leaked"
     )
     start = "random weights"
     if run.arch.pretrained:

@@ -8,9 +8,9 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from tumorbench.data.store import Rows, Store
+from tumorbench.data.store import Rows, Store, sample
 from tumorbench.explain.faithfulness import correlations, drops
-from tumorbench.explain.localisation import Scores, best_level, chance, localise, mean_masks
+from tumorbench.explain.localisation import Scores, best_level, brightened, chance, localise, mean_masks
 from tumorbench.explain.maps import REFERENCE, heat_maps, methods
 from tumorbench.models.build import build, healthy_index
 from tumorbench.models.checkpoint import Checkpoint
@@ -19,10 +19,6 @@ from tumorbench.models.inference import batch_size, device_of, to_input
 
 # How many images each estimate takes, at most. Test images with a mask are all scored.
 CHOOSING, CHOOSING_UNMASKED, FAITHFULNESS, RANDOMISED = 320, 96, 320, 32
-
-
-def sample(rows: Rows, most: int) -> Rows:
-    return np.sort(np.random.default_rng(0).permutation(rows)[:most])
 
 
 class Explainer:
@@ -55,8 +51,9 @@ class Explainer:
     def _localise(self, rows: Rows, wanted: list[str]) -> dict[str, Scores]:
         scores = defaultdict(list)
         for part, _, targets, maps in self.batches(rows, wanted):
-            masks = self.store.masks(part)
-            for method, heat in (maps | {"fixed": self.fixed[targets.cpu()]}).items():
+            masks, fixed = self.store.masks(part), self.fixed[targets.cpu()]
+            controls = {"fixed": fixed, "bright": brightened(fixed, self.store.images[part])}
+            for method, heat in (maps | controls).items():
                 scores[method].append(localise(heat, masks))
             scores["chance"].append(chance(masks))
         return {method: np.concatenate(parts) for method, parts in scores.items()}
@@ -81,13 +78,13 @@ class Explainer:
         return {method: float(scores[method][:, [0, self.levels[method]]].mean()) for method in candidates}
 
     def localisation(self) -> pd.DataFrame:
-        """A row for each masked test image and each of: chosen, gradcam, fixed, chance."""
+        """A row for each masked test image and each of: chosen, gradcam, bright, fixed, chance."""
         rows = self.test[self.store.has_mask[self.test]]
         columns = ["pointing", "inside", "dice"]
         if not len(rows) or not self.levels:
             return pd.DataFrame(columns=["row", "map", *columns])
         scores = self._localise(rows, [self.method, REFERENCE])
-        names = {"chosen": self.method, "gradcam": REFERENCE, "fixed": "fixed", "chance": "chance"}
+        names = {"chosen": self.method, "gradcam": REFERENCE} | {c: c for c in ("bright", "fixed", "chance")}
         return pd.concat(
             pd.DataFrame(scores[method][:, [0, 1, self.levels[method]]], columns=columns).assign(
                 row=rows, map=name

@@ -4,11 +4,14 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn import functional as F
 
 from tumorbench.data.store import Rows, Store
+from tumorbench.models.inference import to_input
 from tumorbench.training.augment import draw_matrices
 
 LEVELS = 20  # Dice is tried at thresholds of 1/20, 2/20 ... 19/20 of the peak
+BRIGHT_SIDE = 28  # the bright control sees the image at this size, which blurs vessels away
 Scores = NDArray[np.float64]  # for each image: pointing, the share inside, then Dice at each threshold
 
 
@@ -46,6 +49,13 @@ def mean_masks(store: Store, rows: Rows) -> Tensor:
     for row in rows[store.has_mask[rows]]:
         totals[store.labels[row]] += store.masks(row)
     return torch.from_numpy(totals / totals.max((1, 2), keepdims=True).clip(1))
+
+
+def brightened(fixed: Tensor, squares: NDArray[np.uint8]) -> Tensor:
+    """The bright control: each fixed map times the cube of its image's blurred grey, with a peak of 1."""
+    grey = F.interpolate(to_input(torch.from_numpy(squares), BRIGHT_SIDE), squares.shape[-1], mode="bilinear")
+    heat = fixed * grey[:, 0] ** 3
+    return heat / heat.amax((1, 2), keepdim=True).clamp(min=1e-30)
 
 
 def lesion_loss(

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tumorbench.data.store import Rows, Store
+from tumorbench.data.store import Rows, Store, sample
 from tumorbench.evaluation.intervals import cluster_interval
-from tumorbench.explain.fold import FAITHFULNESS, Explainer, sample
+from tumorbench.explain.fold import FAITHFULNESS, Explainer
 from tumorbench.explain.localisation import lesion_loss
 from tumorbench.explain.maps import REFERENCE
 from tumorbench.models.checkpoint import Checkpoint

@@ -51,3 +51,8 @@ def anatomy(images: Tensor, side: int) -> Tensor:
         before = tissue.cumsum(axis)
         inside &= (before > 0) & (tissue.sum(axis, keepdim=True) - before + tissue > 0)
     return inside.float()
+
+
+def outside_anatomy(maps: Tensor, images: Tensor) -> Tensor:
+    """The positive evidence that lies outside the head."""
+    return maps.relu() * (1 - anatomy(images, maps.shape[-1]))

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 
 from tumorbench.models.base import Classifier
 from tumorbench.models.device import autocast
-from tumorbench.models.evidence import EvidenceModel, anatomy
+from tumorbench.models.evidence import EvidenceModel, outside_anatomy
 from tumorbench.settings.run import Run
 
 Floats = NDArray[np.float32]
@@ -77,9 +77,9 @@ class Outputs:
 
 
 def _evidence_figures(model: EvidenceModel, images: Tensor, maps: Tensor) -> Tensor:
-    positive = maps[:, model.tumours].relu()
-    outside = positive * (1 - anatomy(images, maps.shape[-1]))
-    return torch.stack([part.mean((1, 2, 3)) for part in (maps.abs(), outside, positive)], 1)
+    tumours = maps[:, model.tumours]
+    parts = maps.abs(), outside_anatomy(tumours, images), tumours.relu()
+    return torch.stack([part.mean((1, 2, 3)) for part in parts], 1)
 
 
 @torch.inference_mode()

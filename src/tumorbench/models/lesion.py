@@ -11,6 +11,7 @@ from tumorbench.models.evidence import EvidenceModel, conv_block
 from tumorbench.settings.run import Architecture
 
 HEALTHY_LOGIT = -2.0  # what a tumour class's pooled evidence has to exceed
+DARKEST = 0.1  # the grey below which the brightness prior stops falling
 
 
 class Lesion(EvidenceModel):
@@ -29,6 +30,7 @@ class Lesion(EvidenceModel):
                 f"The lesion model needs a convolutional trunk with two stages at stride {arch.stride} or "
                 f"more. {arch.tag} at depth {arch.depth} is not one."
             )
+        self.stride, self.brightness = arch.stride, arch.brightness
         self.shift = arch.stride // 2 if isinstance(self.trunk, ResNet) else 0
         self.first_stage = stages[0]["module"]
         self.last_stage = used[-1]["module"]
@@ -65,7 +67,11 @@ class Lesion(EvidenceModel):
         return F.interpolate(padded, 2 * coarse.shape[-1] + 1, mode="bilinear", align_corners=True)
 
     def evidence(self, images: Tensor) -> Tensor:
-        return super().evidence(images).masked_fill(self.is_healthy[:, None, None], HEALTHY_LOGIT)
+        maps = super().evidence(images)
+        if self.brightness:
+            grey = F.interpolate(F.avg_pool2d(images, self.stride), maps.shape[2:], mode="bilinear")
+            maps = maps + self.brightness * (2 * grey.float().clamp(min=DARKEST)).log()
+        return maps.masked_fill(self.is_healthy[:, None, None], HEALTHY_LOGIT)
 
     def layers(self) -> dict[str, nn.Module]:
         early, middle = (self.trunk.get_submodule(name) for name in (self.first_stage, self.last_stage))

@@ -22,6 +22,7 @@ PALETTE = [
 MAPS = {
     "chosen": ("Chosen method", PALETTE[0], "circle"),
     "gradcam": ("Grad-CAM", PALETTE[1], "circle"),
+    "bright": ("Control: fixed map on bright tissue", PALETTE[2], "diamond-open"),
     "fixed": ("Control: fixed map", MUTED, "diamond"),
     "chance": ("Control: chance", PALETTE[-1], "x"),
 }

@@ -9,6 +9,7 @@ import pandas as pd
 
 from tumorbench.data.store import Store
 from tumorbench.errors import UserError
+from tumorbench.evaluation.leaks import mark_leaks
 from tumorbench.files import read_json
 
 
@@ -58,21 +59,12 @@ def read_study(artifacts: Path) -> Study:
             audit=read_json(artifacts / "audit/audit.json"),
             links=pd.read_csv(artifacts / "audit/links.csv", dtype={"a": int, "b": int, "score": float}),
             split=read_json(artifacts / "split/split.json"),
-            images=_mark_leaks(pd.read_csv(artifacts / "split/split.csv", index_col="row")),
+            images=mark_leaks(pd.read_csv(artifacts / "split/split.csv", index_col="row")),
             external=read_json(artifacts / "external/external.json"),
             models={name: _read_results(artifacts, name, plan["seeds"]) for name in plan["models"]},
         )
     except FileNotFoundError as error:
         raise UserError(f"{error.filename} is missing. Run `dvc repro` to make it.") from error
-
-
-def _mark_leaks(images: pd.DataFrame) -> pd.DataFrame:
-    """A test image is leaked if its group has a training or validation image in the same fold."""
-    roles, groups = images.filter(like="fold_"), images["group"]
-    leaked = [
-        (role == "test") & groups.isin(groups[role.isin(["train", "val"])]) for _, role in roles.items()
-    ]
-    return images.assign(tested=(roles == "test").any(axis=1), leaked=np.any(leaked, axis=0))
 
 
 def _read_results(artifacts: Path, name: str, seeds: list[int]) -> Results:

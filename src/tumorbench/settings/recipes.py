@@ -117,9 +117,10 @@ RECIPES: dict[str, dict[str, Values]] = {
         "resnet": {"tag": RESNET, "lr": 1e-3, "start_scale": 0.6, "epochs": 6},
         "lesion": _LESION
         | {
-            "size": 144,
-            "start_scale": 0.55,
-            "epochs": 5,
+            "size": 176,
+            "start_scale": 0.45,
+            "epochs": 6,
+            "focus": 10,
             "eval_every": 3,
             "batch_size": 24,
             "freeze": 4,

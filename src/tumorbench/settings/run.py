@@ -33,6 +33,7 @@ class Architecture(Settings):
     width: PositiveInt = 48  # the hybrid's CNN features, or the lesion model's decoder
     stride: Literal[4, 8, 16] = 8  # of the lesion model's evidence map
     sharpness: Rate = 1.0  # of log-sum-exp pooling: the mean near 0, the maximum when large
+    brightness: Weight = 0.0  # how much the lesion model's evidence favours bright, enhancing tissue
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
     options: dict[str, Any] = Field(default_factory=dict)  # further arguments of timm.create_model
 
@@ -54,6 +55,7 @@ class Training(Settings):
     amp: bool = True  # mixed precision, where the hardware has it
     augment: Literal["none", "mri", "imagenet"] = "mri"
     balance: Share = 0.0  # 0 draws every image equally often, 1 every group of a class
+    focus: Weight = 0.0  # an image that the model gets wrong is drawn 1 + `focus` times as often
     start_scale: Annotated[float, Field(gt=0, le=1)] = 1.0  # the input grows from this share of its size
     freeze: NonNegativeInt = 0  # leading layers that keep their pretrained weights
     freeze_depthwise: bool = False  # on a CPU, their gradients take a quarter of a ConvNeXt's step

@@ -30,6 +30,7 @@ class Study(Settings):
     split: Literal["auto", "grouped", "published"] = "auto"
     split_seed: NonNegativeInt = 42
     folds: PositiveInt = 1
+    validation: Annotated[float, Field(gt=0, le=0.5)] | Literal["auto"] = "auto"
     recipe: Literal["auto", "demo", "fast", "full", "paper"] = "auto"
     model: str = "all"
     models: Annotated[list[str], Field(min_length=1)]

@@ -15,6 +15,8 @@ from tumorbench.training.augment import Batch, augment
 from tumorbench.training.paste import paste
 
 FIXED_IN_PLACE = "pituitary"  # defined by where it lies, so never pasted elsewhere
+FIRST_ERROR = 0.3  # assumed of an image until the model has seen it
+ERROR_MEMORY = 0.25  # the weight of an image's earlier errors against its latest
 
 
 def draw_weights(labels: Rows, groups: Rows, balance: float) -> NDArray[np.float64]:
@@ -36,6 +38,7 @@ class Batches:
         movable = [name not in (FIXED_IN_PLACE, run.healthy_class) for name in store.classes]
         self.movable = torch.tensor(movable, device=device)
         self.weights = torch.from_numpy(draw_weights(store.labels[rows], groups[rows], run.train.balance))
+        self.errors = torch.full((len(rows),), FIRST_ERROR, device=device)
         self.bits = 2 ** torch.arange(7, -1, -1, dtype=torch.uint8, device=device)
         self.arrays = [store.images, store.mask_bits] if self.uses_masks else [store.images]
         self.resident: list[Tensor] = []
@@ -56,13 +59,32 @@ class Batches:
         rows = self.rows[picks.cpu().numpy()]
         return [torch.from_numpy(np.asarray(array[rows])).to(self.device) for array in self.arrays]
 
-    def epoch(self, size: int) -> Iterator[Batch]:
-        """One pass at `size` pixels, drawing on torch's global generators."""
+    def state_dict(self) -> dict[str, Tensor]:
+        return {"errors": self.errors}
+
+    def load_state_dict(self, state: dict[str, Tensor]) -> None:
+        self.errors = state["errors"].to(self.device)
+
+    def note(self, picks: Tensor, labels: Tensor, logits: Tensor) -> None:
+        """Remember how far the model fell short of its smoothed target on each image, for later epochs."""
+        target = 1 - self.train.label_smoothing * (1 - 1 / logits.shape[1])
+        error = (target - logits.detach().softmax(1).gather(1, labels[:, None])[:, 0]).clamp(min=0)
+        error = torch.lerp(error, self.errors[picks], ERROR_MEMORY)
+        # A pasted lesion's error says nothing about the image that received it.
+        error = torch.where(labels == self.labels[picks], error, self.errors[picks])
+        self.errors.scatter_reduce_(
+            0, picks, error, "amax", include_self=False
+        )  # a batch can repeat an image
+
+    def epoch(self, size: int) -> Iterator[tuple[Tensor, Batch]]:
+        """Each batch's picks, and the batch at `size` pixels. It draws on torch's global generators."""
+        weights = self.weights * (1 + self.train.focus * self.errors.cpu().double())
+        weights *= len(weights) / weights.sum()
         # Systematic sampling: each image comes as often as its weight says, to within one.
         order = torch.randperm(len(self.rows))
         marks = torch.arange(len(order), dtype=torch.float64) + torch.rand(1)
         drawn = order[
-            torch.searchsorted(self.weights[order].cumsum(0), marks, right=True).clamp(max=len(order) - 1)
+            torch.searchsorted(weights[order].cumsum(0), marks, right=True).clamp(max=len(order) - 1)
         ]
         for picks in drawn[torch.randperm(len(order))].to(self.device).tensor_split(self.parts)[: len(self)]:
             squares, *packed = self._read(picks)
@@ -79,4 +101,4 @@ class Batches:
                 )
                 if self.healthy is not None and self.train.paste:
                     batch = paste(batch, self.train.paste, self.healthy, self.movable)
-            yield augment(batch, self.train.augment, size)
+            yield picks, augment(batch, self.train.augment, size)

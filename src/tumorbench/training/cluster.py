@@ -38,7 +38,6 @@ def _work(job: Job, store: Store, weights: bytes | None, device: str, threads: i
 def run_on_ray(jobs: dict[Path, Job], store: Store, compute: Compute) -> dict[Path, str]:
     """Write each job's result folder as it finishes. Returns a message for each job that failed."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-    os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")  # it would upload the whole study
     try:
         import ray
     except ImportError as error:

@@ -2,12 +2,13 @@
 
 import hashlib
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from tumorbench.data.store import Store
+from tumorbench.data.store import Store, sample
 from tumorbench.files import atomic, write_json
 from tumorbench.models.checkpoint import Card, Checkpoint
 from tumorbench.models.inference import infer
@@ -18,6 +19,14 @@ from tumorbench.training.loop import Sets, fit
 from tumorbench.training.tuning import search
 
 FAMILIARITY_SAMPLE = 1024  # training images
+
+
+@cache
+def _code() -> list[bytes]:
+    package = Path(__file__).parents[1]
+    return [
+        file.read_bytes() for part in ("models", "training") for file in sorted(package.glob(f"{part}/*.py"))
+    ]
 
 
 @dataclass(frozen=True)
@@ -33,14 +42,8 @@ class Job:
 
     def key(self, store: Store) -> str:
         """A name that changes with anything that changes the result, the code included."""
-        package = Path(__file__).parents[1]
-        code = [
-            file.read_bytes()
-            for part in ("models", "training")
-            for file in sorted(package.glob(f"{part}/*.py"))
-        ]
         settings = repr((self.run, self.seed, self.fold, self.tuning, store.digest, store.about)).encode()
-        content = b"\0".join([settings, *(rows.tobytes() for rows in self.sets), *code])
+        content = b"\0".join([settings, *(rows.tobytes() for rows in self.sets), *_code()])
         return f"{self.run.model}-{self.seed}-{hashlib.sha256(content).hexdigest()[:16]}"
 
     def execute(self, store: Store, device: torch.device, work: Path, result: Path) -> None:
@@ -66,8 +69,8 @@ class Job:
             )
             model, record["refit"] = refitted.model, refitted.history
             traits = infer(model, run, store.images, val_rows, tta="none").traits
-        sample = np.sort(np.random.default_rng(0).permutation(train_rows)[:FAMILIARITY_SAMPLE])
-        familiarity = Familiarity.fit(infer(model, run, store.images, sample, tta="none").traits)
+        familiar = sample(train_rows, FAMILIARITY_SAMPLE)
+        familiarity = Familiarity.fit(infer(model, run, store.images, familiar, tta="none").traits)
         logits = validation.log_probabilities
         card = Card(
             classes=store.classes,

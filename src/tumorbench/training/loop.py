@@ -106,7 +106,7 @@ def fit(
     batches = Batches(store, sets.train, sets.groups, run, device)
     optimizer = make_optimizer(model, train)
     scaler = torch.amp.GradScaler(device.type, enabled=train.amp and half_precision(device) == torch.float16)
-    stateful: dict[str, Any] = {"model": model, "optimizer": optimizer, "scaler": scaler}
+    stateful: dict[str, Any] = {"model": model, "optimizer": optimizer, "scaler": scaler, "batches": batches}
     history: list[Record] = []
     best_weights = {}
     if saved:
@@ -128,7 +128,7 @@ def fit(
             model.train()
             size = input_size(run, epoch, model.size_step)
             totals, seen = torch.zeros(2, device=device), 0  # the summed loss, and the right answers
-            for step, batch in enumerate(batches.epoch(size)):
+            for step, (picks, batch) in enumerate(batches.epoch(size)):
                 rate = learning_rate(train, epoch, step, len(batches))
                 for group in optimizer.param_groups:
                     group["lr"] = rate * group["lr_scale"]
@@ -144,6 +144,7 @@ def fit(
                 scaler.update()
                 optimizer.zero_grad()
                 totals += torch.stack([loss.detach() * len(logits), (logits.argmax(1) == batch.labels).sum()])
+                batches.note(picks, batch.labels, logits)
                 seen += len(logits)
                 if step % CHECK_EVERY == 0:
                     _require_finite(totals[0].item(), run, epoch)

@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from tumorbench.models.base import Classifier
-from tumorbench.models.evidence import EvidenceModel, anatomy
+from tumorbench.models.evidence import EvidenceModel, outside_anatomy
 from tumorbench.settings.run import Training
 from tumorbench.training.augment import Batch
 
@@ -13,8 +13,7 @@ from tumorbench.training.augment import Batch
 def penalties(maps: Tensor, tumours: list[int], images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """L1, total variation, and positive tumour evidence outside the head, each a mean over positions."""
     variation = maps.diff(dim=2).abs().mean() + maps.diff(dim=3).abs().mean()
-    outside = maps[:, tumours].relu() * (1 - anatomy(images, maps.shape[-1]))
-    return maps.abs().mean(), variation, outside.mean()
+    return maps.abs().mean(), variation, outside_anatomy(maps[:, tumours], images).mean()
 
 
 def mask_loss(maps: Tensor, tumours: list[int], batch: Batch) -> Tensor:
