@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 from tumorbench.errors import UserError, reported
 from tumorbench.files import atomic, spreadsheet_text
+from tumorbench.process import tune_process
 
 app = typer.Typer(
     help="Audit brain-MRI datasets and use tumour classifiers. Research software, not a medical device.",
@@ -157,6 +158,7 @@ def init(folder: Annotated[Path, Argument(help="A new or empty folder.")]) -> No
 
 
 def main() -> None:
+    tune_process()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # for odd file names
     with reported():
         app()

@@ -55,6 +55,15 @@ def test_the_papers_split_has_the_papers_counts():
     assert counts.loc[["train", "val", "test"]].to_numpy().tolist() == [[1120] * 4, [280] * 4, [400] * 4]
 
 
+@pytest.mark.parametrize("kind", ["published", "grouped"])
+def test_the_validation_share_changes_no_test_image(kind):
+    images = cohort(0)
+    usual, small = (split(images, kind, 1, 0, validation=share)["fold_0"] for share in ("auto", 0.05))
+    assert ((usual == "test") == (small == "test")).all()
+    assert (small[small != "test"] == "val").mean() == pytest.approx(0.05, abs=0.02)
+    assert not set(images["group"][small == "val"]) & set(images["group"][small == "train"])
+
+
 def test_a_published_validation_image_of_a_training_patient_is_not_validated_on():
     images = pd.DataFrame(
         {

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tumorbench.data.prepare import prepare, prepare_mask
+from tumorbench.data.prepare import percentile, prepare, prepare_mask
 from tumorbench.data.store import Square, Store, write_store
 from tumorbench.errors import UserError
 from tumorbench.settings.run import Framing
@@ -13,6 +13,16 @@ def head(shape=(300, 400)):
     lesion = (x - 280) ** 2 + (y - 100) ** 2 < 400
     image[lesion] = 180
     return image, lesion
+
+
+def test_percentiles_are_numpys():
+    random = np.random.default_rng(0)
+    for _ in range(200):
+        image = random.integers(random.integers(1, 257), size=random.integers(1, 60, 2)).astype(np.uint8)[
+            ::2, ::2
+        ]
+        for share in (0, 50, 99, 99.8, 100):
+            assert percentile(image, share) == pytest.approx(np.percentile(image, share))
 
 
 def test_the_crop_holds_the_head_and_ignores_a_caption():

@@ -6,7 +6,7 @@ from sklearn.metrics import f1_score
 from toys import CPU, SETS, TEST, toy_store
 
 from tumorbench.data.store import Square
-from tumorbench.explain.localisation import LEVELS, chance, lesion_loss, localise, mean_masks
+from tumorbench.explain.localisation import LEVELS, brightened, chance, lesion_loss, localise, mean_masks
 from tumorbench.explain.summary import summarise
 from tumorbench.models.checkpoint import Checkpoint
 
@@ -32,6 +32,14 @@ def test_a_flat_map_scores_chance(toy):
 def test_the_fixed_control_is_the_mean_training_mask(toy):
     mean = toy.masks(SETS.train[::3]).mean(0)
     assert mean_masks(toy, SETS.train)[0].numpy() == pytest.approx(mean / mean.max())
+
+
+def test_the_bright_control_finds_bright_lesions_and_not_dark_ones(toy):
+    for label, expected in ((0, 0), (1, 1)):
+        rows = TEST[toy.labels[TEST] == label]
+        heat = brightened(torch.ones(len(rows), 64, 64), toy.images[rows])
+        assert localise(heat, toy.masks(rows))[:, 0].mean() == expected
+    assert not brightened(torch.zeros(1, 64, 64), toy.images[:1].copy()).any()
 
 
 def test_a_crop_loses_a_lesion_in_the_corner_more_often_than_one_in_the_middle(tmp_path):

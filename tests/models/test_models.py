@@ -46,6 +46,18 @@ def test_local_weights_give_timms_features_with_timms_normalisation(name, tmp_pa
         )
 
 
+def test_the_brightness_prior_is_part_of_the_pooled_evidence():
+    plain, bright = (build(toy_run("lesion_lite", brightness=k), CLASSES).eval() for k in (0, 3))
+    bright.load_state_dict(plain.state_dict())
+    images = torch.full((1, 1, 32, 32), 0.5)
+    images[..., 8:12, 20:24] = 1
+    expected = torch.zeros(1, 3, 8, 8)
+    expected[0, :2, 2, 5] = 3 * np.log(2)
+    with torch.no_grad():
+        torch.testing.assert_close(bright.evidence(images) - plain.evidence(images), expected)
+        assert (bright(images) > plain(images)).tolist() == [[True, True, False]]
+
+
 def test_weights_that_cannot_be_had_are_an_error(monkeypatch, tmp_path):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     with pytest.raises(UserError, match=r"could not be loaded(.|\n)*arch\.<model>\.weights"):

@@ -64,6 +64,19 @@ def test_an_unbalanced_epoch_shows_each_training_image_once(toy):
     assert sorted((seen * 255).round().sum((1, 2, 3)).tolist()) == sorted(toy.images[SETS.train].sum((1, 2)))
 
 
+def test_focus_draws_the_images_that_were_wrong_more_often(toy):
+    batches = Batches(toy, SETS.train, SETS.groups, toy_run("vit", focus=9, label_smoothing=0), CPU)
+    everyone, labels = torch.arange(60), batches.labels
+    answers = torch.where(everyone < 6, (labels + 1) % 3, labels)
+    for _ in range(8):
+        batches.note(everyone, labels, 50 * torch.eye(3)[answers])
+        # A pasted lesion changes the label, and the wrong answer to it is not held against its host.
+        batches.note(everyone[6:], (labels[6:] + 1) % 3, 50 * torch.eye(3)[labels[6:]])
+    torch.manual_seed(0)
+    drawn = torch.cat([picks for _ in range(10) for picks, _ in batches.epoch(32)])
+    assert len(drawn) == 600 and (drawn < 6).float().mean() == pytest.approx(60 / 114, abs=0.03)
+
+
 def test_full_balance_weighs_groups_equally_and_keeps_class_totals():
     weights = draw_weights(np.array([0, 0, 0, 0, 1, 1]), np.array([0, 0, 0, 1, 2, 3]), 1.0)
     assert weights == pytest.approx([2 / 3, 2 / 3, 2 / 3, 2, 1, 1])

@@ -21,7 +21,7 @@ from tumorbench.training.schedule import input_size, learning_rate, make_optimiz
     ("name", "optimizer"), [("hybrid", "muon"), ("lesion", "adamw"), ("vit", "sgd"), ("cnn", "adam")]
 )
 def test_an_interrupted_run_ends_with_the_same_weights(name, optimizer, toy, tmp_path):
-    run = toy_run(name, epochs=3, optimizer=optimizer, lr=1e-3)
+    run = toy_run(name, epochs=3, optimizer=optimizer, lr=1e-3, focus=10)
     whole = fit(run, toy, SETS, 1, CPU)
 
     def stop(_):
@@ -60,7 +60,7 @@ def test_no_validation_or_test_pixel_or_mask_reaches_training(toy, tmp_path):
 
         return change
 
-    run = toy_run("lesion", epochs=1, paste=1.0)
+    run = toy_run("lesion", epochs=2, eval_every=2, paste=1.0, focus=10)
     weights = fit(run, toy, SETS, 0, CPU).model
     spoilt = toy_store(tmp_path / "a", spoil({*SETS.val, *TEST}))
     assert same_weights(weights, fit(run, spoilt, SETS, 0, CPU).model)
@@ -87,12 +87,12 @@ def test_masks_change_training_only_when_asked_for(toy, tmp_path):
         assert (with_masks.used_masks, without.used_masks) == (masks, False)
 
 
-def test_the_extra_sparsity_applies_only_without_masks(toy):
-    for masks in (False, True):
-        plain, sparse = (
-            fit(toy_run("lesion", masks=masks, l1_unmasked=w), toy, SETS, 0, CPU) for w in (0, 1)
-        )
-        assert same_weights(plain.model, sparse.model) == masks
+def test_the_brightness_prior_applies_only_without_masks(toy, tmp_path):
+    bare = toy_store(tmp_path / "bare", lambda _, square: Square(square.image))
+    run = toy_run("lesion_lite", epochs=1)
+    for name, store, expected in (("with", toy, 0), ("without", bare, run.arch.brightness)):
+        checkpoint = Checkpoint.load(trained(run, store, tmp_path / name), CPU)
+        assert checkpoint.card.run.arch.brightness == checkpoint.model.brightness == expected
 
 
 def test_the_best_validation_epoch_is_kept_and_patience_stops_the_run(toy, monkeypatch):

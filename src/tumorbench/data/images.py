@@ -1,5 +1,6 @@
 """Turn one file into 8-bit grey pixels. What a file holds is judged by its content, not by its name."""
 
+import io
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,6 +21,7 @@ Mask = NDArray[np.bool_]
 
 # In a mask, values below this are either the numbers of regions or compression noise around black.
 FAINT = 32
+BUFFER = 1 << 17
 
 
 def read_image(file: File) -> Pixels:
@@ -91,8 +93,9 @@ def _only(count: int, frames: Iterator[Values]) -> Values:
 def _opened(file: File) -> Iterator[IO[bytes]]:
     """Open a file, and put its name to anything that goes wrong while it is read."""
     try:
+        # Decoders make many small reads and seeks, which are slow in an archive without a buffer.
         with file.open("rb") as stream:
-            yield stream
+            yield io.BufferedReader(stream, BUFFER) if isinstance(file, zipfile.Path) else stream
     except UserError as error:
         raise UserError(f"{file}: {error}") from error
     except FileNotFoundError as error:

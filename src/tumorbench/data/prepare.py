@@ -15,10 +15,18 @@ def resize(image: Pixels, size: int) -> Pixels:
     return np.asarray(cv2.resize(image, (size, size), interpolation=method), dtype=np.uint8)
 
 
+def percentile(image: Pixels, share: float) -> float:
+    """As `np.percentile`, from a histogram: sorting took a third of the framing, and holds Python's lock."""
+    place = (image.size - 1) * (share / 100)
+    ranks = cv2.calcHist([image], [0], None, [256], [0, 256]).cumsum()
+    below, above = ranks.searchsorted([int(place), min(int(place) + 1, image.size - 1)], "right").tolist()
+    return float(below + (above - below) * (place % 1))
+
+
 def head_box(image: Pixels) -> Box:
     """The box around the head, without captions and specks. The whole image if there is no head."""
     small = resize(image, _SURVEY)
-    tissue = (small > 0.12 * np.percentile(small, 99)).astype(np.uint8)
+    tissue = (small > 0.12 * percentile(small, 99)).astype(np.uint8)
     opened = cv2.morphologyEx(tissue, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
     stats = cv2.connectedComponentsWithStats(opened)[2][1:]
     if not len(stats):
@@ -44,10 +52,10 @@ def prepare(image: Pixels, framing: Framing) -> tuple[Pixels, Box]:
     if not framing.crop:
         return resize(image, framing.size), (slice(0, image.shape[0]), slice(0, image.shape[1]))
     # Deeper files arrive scaled to their range. Doing the same here makes every bit depth agree.
-    image = _stretch(image, float(image.min()), float(image.max()))
+    image = _stretch(image, *cv2.minMaxLoc(image)[:2])
     box = head_box(image)
     square = resize(image[box], framing.size)
-    return _stretch(square, 0, float(np.percentile(square[::2, ::2], 99.8))), box
+    return _stretch(square, 0, percentile(square[::2, ::2], 99.8)), box
 
 
 def prepare_mask(mask: Mask, shape: tuple[int, ...], box: Box, size: int) -> Mask:

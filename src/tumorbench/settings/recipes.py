@@ -22,7 +22,7 @@ BASE_TAGS = {
 }
 RESNET = "resnet18.tv_in1k"
 OWN_FAMILIES = ("hybrid", "lesion", "cnn", "vit_scratch", "notumor")
-BUILT_IN = (*BASE_TAGS, "resnet", *OWN_FAMILIES)
+BUILT_IN = (*BASE_TAGS, "resnet", "lesion_lite", *OWN_FAMILIES)
 
 _PENALTIES: Values = {"l1": 0.005, "tv": 0.005, "outside": 0.2, "dropout": 0.1}
 _SCRATCH: Values = {"pretrained": False, "optimizer": "muon", "lr": 3e-3}
@@ -31,9 +31,20 @@ _LESION: Values = {
     "depth": 3,
     "stride": 4,
     "masks": True,
-    "l1_unmasked": 0.15,
+    "brightness": 8,
     "lr": 5e-4,
     "head_lr_scale": 15,
+}
+_LITE: Values = {
+    "family": "lesion",
+    "tag": RESNET,
+    "depth": 3,
+    "stride": 4,
+    "width": 24,
+    "brightness": 4,
+    "masks": True,
+    "mask_weight": 0.5,
+    "paste": 0.25,
 }
 _TINY: Values = {
     "size": 144,
@@ -44,6 +55,7 @@ _TINY: Values = {
     "batch_size": 48,
 }
 _NARROW: Values = {"embed_dim": 48, "depth": 2, "num_heads": 2, "patch_size": 8}
+_NARROW_RESNET: Values = {"layers": [1, 1, 1, 1], "channels": [16, 32, 48, 64]}
 
 _TRANSFORMER_PAPER: Values = {
     "size": 224,
@@ -88,15 +100,16 @@ RECIPES: dict[str, dict[str, Values]] = {
             "tag": BASE_TAGS["swin"],
             "options": {"embed_dim": 24, "depths": [2, 2], "num_heads": [1, 2], "window_size": 4},
         },
-        "resnet": {"tag": RESNET, "options": {"layers": [1, 1, 1, 1], "channels": [16, 32, 48, 64]}},
+        "resnet": {"tag": RESNET, "options": _NARROW_RESNET},
         "lesion": {
             "tag": RESNET,
-            "options": {"layers": [1, 1, 1, 1], "channels": [16, 32, 48, 64]},
+            "options": _NARROW_RESNET,
             "depth": 3,
             "width": 32,
             "size": 96,
             "masks": True,
         },
+        "lesion_lite": _LITE | {"options": _NARROW_RESNET},
         "hybrid": _PENALTIES | {"epochs": 6, "lr": 3e-3},
         "cnn": {"optimizer": "adamw", "lr": 5e-4},
         "vit_scratch": {"depth": 2, "lr": 3e-3},
@@ -126,6 +139,20 @@ RECIPES: dict[str, dict[str, Values]] = {
             "freeze": 4,
             "freeze_depthwise": True,
         },
+        "lesion_lite": _LITE
+        | {
+            "size": 96,
+            "start_scale": 0.67,
+            "epochs": 3,
+            "eval_every": 3,
+            "batch_size": 48,
+            "optimizer": "muon",
+            "lr": 2e-3,
+            "head_lr_scale": 2,
+            "freeze": 3,
+            "balance": 0,
+            "focus": 20,
+        },
         "hybrid": _SCRATCH | _PENALTIES | {"size": 112, "epochs": 36, "lr": 5e-3, "start_scale": 0.55},
         "cnn": {"pretrained": False, "size": 96, "epochs": 15, "lr": 5e-4},
         "vit_scratch": _SCRATCH | {"size": 96, "epochs": 15, "lr": 1e-3},
@@ -134,7 +161,8 @@ RECIPES: dict[str, dict[str, Values]] = {
         "*": {"pretrained": True, "channels": 3, "size": 224, "epochs": 20, "lr": 1e-4, "batch_size": 64},
         **{name: {"tag": tag} for name, tag in BASE_TAGS.items()},
         "resnet": {"tag": "resnet50.a1_in1k", "lr": 1e-3},
-        "lesion": _LESION | {"width": 96, "lr": 2e-4, "balance": 0.5},
+        "lesion": _LESION | {"width": 96, "lr": 2e-4, "balance": 0.5, "focus": 10},
+        "lesion_lite": _LITE | {"lr": 5e-4, "head_lr_scale": 5, "focus": 10},
         "hybrid": _SCRATCH | _PENALTIES | {"channels": 1, "epochs": 100},
         "cnn": {"pretrained": False, "channels": 1, "epochs": 60, "lr": 3e-4},
         "vit_scratch": _SCRATCH | {"channels": 1, "epochs": 100, "lr": 1e-3},
@@ -144,6 +172,7 @@ RECIPES: dict[str, dict[str, Values]] = {
         **{name: {"tag": tag} for name, tag in BASE_TAGS.items()},
         "resnet": {"tag": RESNET},
         "lesion": {"tag": RESNET, "width": 64, "masks": True},
+        "lesion_lite": _LITE,
         "hybrid": _HYBRID_PAPER
         | _PENALTIES
         | {

@@ -33,7 +33,7 @@ class Architecture(Settings):
     width: PositiveInt = 48  # the hybrid's CNN features, or the lesion model's decoder
     stride: Literal[4, 8, 16] = 8  # of the lesion model's evidence map
     sharpness: Rate = 1.0  # of log-sum-exp pooling: the mean near 0, the maximum when large
-    brightness: Weight = 0.0  # how much the lesion model's evidence favours bright, enhancing tissue
+    brightness: Weight = 0.0  # how much a lesion model trained without masks favours bright tissue
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
     options: dict[str, Any] = Field(default_factory=dict)  # further arguments of timm.create_model
 
@@ -64,7 +64,6 @@ class Training(Settings):
     paste: Share = 0.5  # with masks, the share of tumour-free images that receive a pasted patch
     matched_only: bool = False  # keep tumours that match no reference slice out of training
     l1: Weight = 0.0
-    l1_unmasked: Weight = 0.0  # added to `l1` when there are no masks to keep the evidence small
     tv: Weight = 0.0
     outside: Weight = 0.0
     refit_epochs: NonNegativeInt = 0  # a final fit, from the start, on training plus validation

@@ -26,13 +26,17 @@ def draw_weights(labels: Rows, groups: Rows, balance: float) -> NDArray[np.float
     return weights * np.bincount(labels)[labels] / np.bincount(labels, weights)[labels]
 
 
+def uses_masks(run: Run, store: Store, rows: Rows) -> bool:
+    return run.train.masks and bool(store.has_mask[rows].any())
+
+
 class Batches:
     """Reads `rows` of the store and no others."""
 
     def __init__(self, store: Store, rows: Rows, groups: Rows, run: Run, device: torch.device) -> None:
         self.rows, self.train, self.device = rows, run.train, device
         self.healthy = healthy_index(run, store.classes)
-        self.uses_masks = run.train.masks and bool(store.has_mask[rows].any())
+        self.uses_masks = uses_masks(run, store, rows)
         self.labels = torch.from_numpy(store.labels[rows]).to(device)
         self.known = torch.from_numpy(store.has_mask[rows] | (store.labels[rows] == self.healthy)).to(device)
         movable = [name not in (FIXED_IN_PLACE, run.healthy_class) for name in store.classes]

@@ -14,6 +14,7 @@ from tumorbench.models.checkpoint import Card, Checkpoint
 from tumorbench.models.inference import infer
 from tumorbench.models.referral import Familiarity
 from tumorbench.settings.run import Run, Tuning
+from tumorbench.training.batches import uses_masks
 from tumorbench.training.calibration import fit_thresholds
 from tumorbench.training.loop import Sets, fit
 from tumorbench.training.tuning import search
@@ -50,6 +51,8 @@ class Job:
         """Write the folder `result`, whole or not at all. Called again with the same `work`, it resumes."""
         work.mkdir(parents=True, exist_ok=True)
         run = self.run.changed({"weights": str(self.weights)}) if self.weights else self.run
+        if uses_masks(run, store, self.sets.train):  # they show the tumour better than its brightness does
+            run = run.changed({"brightness": 0})
         with atomic(result) as scratch:
             if self.tuning:
                 found = search(run, self.tuning, store, self.sets, device, work)
@@ -75,7 +78,7 @@ class Job:
         card = Card(
             classes=store.classes,
             framing=store.framing,
-            run=self.run,
+            run=run.changed({"weights": self.run.arch.weights}),
             seed=self.seed,
             fold=self.fold,
             best_epoch=fitted.best_epoch,

@@ -34,10 +34,9 @@ def objective(model: Classifier, batch: Batch, train: Training) -> tuple[Tensor,
     if isinstance(model, EvidenceModel):
         maps = model.evidence(batch.images)
         logits = model.pool(maps)
-        sparsity = train.l1 + (train.l1_unmasked if batch.masks is None else 0)
-        if sparsity or train.tv or train.outside:
+        if train.l1 or train.tv or train.outside:
             l1, variation, outside = penalties(maps, model.tumours, batch.images)
-            extra = sparsity * l1 + train.tv * variation + train.outside * outside
+            extra = train.l1 * l1 + train.tv * variation + train.outside * outside
         if batch.masks is not None:
             extra = extra + train.mask_weight * mask_loss(maps, model.tumours, batch)
     else:
