@@ -1,81 +1,71 @@
 """tumorbench beside timm's train.py, as whole processes, from a raw Kaggle folder to a scored checkpoint.
 
-Both schedules are fixed beforehand, and the peer is scored on its last epoch: nothing stops on test scores.
+Both schedules are fixed beforehand, and each is scored after its last epoch: nothing stops on test scores.
 """
 
-import csv
-import json
-import shlex
-import statistics
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import Annotated
 
+import pandas as pd
 import typer
+from processes import peer, study
 
-from tumorbench.scaffold import init
+from tumorbench.evaluation.metrics import is_correct
 
-PEER = (
-    "--model resnet18.tv_in1k --pretrained --num-classes 4 --device cpu --no-prefetcher -j 1 --img-size 128 "
-    "-b 32 --opt adamw --lr 1e-3 --weight-decay 0.05 --epochs 4 --warmup-epochs 1 --sched-on-updates "
-    "--scale 0.6 1.0 --crop-pct 1.0 --amp --amp-dtype bfloat16 --channels-last --clip-grad 1 "
-    "--val-interval 100"
-)
+PEER_SCHEDULE = "--model resnet18.tv_in1k --img-size 128 -b 32 --lr 1e-3 --epochs 4"
+# The peer trains on the whole training folder, so we hold out as little as calibration can work with.
+COMMON = ("dataset=kaggle", "split=published", "validation=0.05")
 
 
-def timed(command: list[str], folder: Path) -> float:
-    start = time.perf_counter()
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stdout + done.stderr)
-    return time.perf_counter() - start
+def _theirs(
+    train_py: Path, kaggle: Path, flags: str, device: str, seed: int, folder: Path
+) -> dict[str, float]:
+    log = peer(train_py, kaggle, f"{flags} --seed {seed}", device, folder)
+    return {
+        "accuracy": pd.read_csv(folder / "peer" / "summary.csv")["eval_top1"].iloc[-1],
+        "seconds": log.seconds,
+    }
 
 
-def peer(train_py: Path, kaggle: Path, flags: str, seed: int, folder: Path) -> tuple[float, float]:
-    data = ["--data-dir", str(kaggle), "--train-split", "Training", "--val-split", "Testing"]
-    output = ["--output", str(folder), "--experiment", "peer", "--seed", str(seed)]
-    seconds = timed([sys.executable, str(train_py), *data, *output, *shlex.split(flags)], folder)
-    *_, last = csv.DictReader((folder / "peer" / "summary.csv").read_text().splitlines())
-    return seconds, float(last["eval_top1"]) / 100
-
-
-def ours(kaggle: Path, model: str, settings: list[str], seed: int, folder: Path) -> tuple[float, float]:
-    init(folder / "study")
-    fixed = ["dataset=kaggle", f"source={kaggle}", "split=published", f"models=[{model}]", f"seeds=[{seed}]"]
-    changes = [part for setting in (*fixed, *settings) for part in ("-S", setting)]
-    seconds = timed(["dvc", "exp", "run", f"evaluate@{model}-{seed}", *changes], folder / "study")
-    scores = folder / "study" / "artifacts" / "results" / "evaluate" / f"{model}-{seed}" / "scores.csv"
-    rows = [row for row in csv.DictReader(scores.read_text().splitlines()) if row["role"] == "test"]
-    return seconds, statistics.mean(
-        max(range(4), key=lambda index: float(row[f"p_{index}"])) == int(row["label"]) for row in rows
-    )
+def _ours(model: str, settings: list[str], seed: int, folder: Path) -> dict[str, float]:
+    log = study(folder, [*settings, f"models=[{model}]", f"seeds=[{seed}]"], f"evaluate@{model}-{seed}")
+    scores = pd.read_csv(folder / "artifacts" / "results" / "evaluate" / f"{model}-{seed}" / "scores.csv")
+    stages = log.stages()
+    return {
+        "accuracy": 100 * is_correct(scores[scores["role"] == "test"]).mean(),
+        "seconds": log.seconds,
+        "audit": stages["audit"],
+        "train": stages[f"train@{model}-{seed}"],
+    }
 
 
 def main(
     train_py: Path,
     kaggle: Path,
-    reference: Annotated[Path | None, typer.Option(help="Figshare, to train with masks.")] = None,
-    model: str = "lesion",
+    reference: Annotated[Path | None, typer.Option(help="Figshare, for a further run with masks.")] = None,
+    model: str = "lesion_lite",
     setting: Annotated[list[str] | None, typer.Option("-S", help="A setting for our side.")] = None,
-    peer_flags: str = PEER,
+    peer_flags: str = PEER_SCHEDULE,
+    device: str = "cpu",
     seeds: int = 3,
 ) -> None:
-    settings = [f"reference={reference.resolve() if reference else 'none'}", *(setting or [])]
-    runs: dict[str, list[tuple[float, float]]] = {"timm": [], "tumorbench": []}
+    sides = {"labels alone": "none"} | ({"with masks": str(reference.resolve())} if reference else {})
+    shared = [*COMMON, f"source={kaggle.resolve()}", f"compute.device={device}", *(setting or [])]
+    runs = []
     for seed in range(1, seeds + 1):
-        with tempfile.TemporaryDirectory() as folder:
-            runs["timm"].append(peer(train_py.resolve(), kaggle.resolve(), peer_flags, seed, Path(folder)))
-            runs["tumorbench"].append(ours(kaggle.resolve(), model, settings, seed, Path(folder)))
-        print(json.dumps({name: found[-1] for name, found in runs.items()}), flush=True)
-    medians = {
-        name: [statistics.median(part) for part in zip(*found, strict=True)] for name, found in runs.items()
-    }
-    for name, (seconds, accuracy) in medians.items():
-        print(f"{name}: {accuracy:.2%} in {seconds:.0f} s")
-    print(f"timm's time over ours: {medians['timm'][0] / medians['tumorbench'][0]:.2f}")
+        for side in ("timm", *sides):
+            with tempfile.TemporaryDirectory() as scratch:
+                if side == "timm":
+                    found = _theirs(train_py, kaggle, peer_flags, device, seed, Path(scratch))
+                else:
+                    found = _ours(model, [*shared, f"reference={sides[side]}"], seed, Path(scratch) / "study")
+            runs.append({"side": side, **found})
+            print(f"seed {seed}, {side}:", ", ".join(f"{k} {v:.2f}" for k, v in found.items()), flush=True)
+    medians = pd.DataFrame(runs).groupby("side", sort=False).median()
+    medians["times sooner"] = medians["seconds"]["timm"] / medians["seconds"]
+    medians["without the audit"] = medians["seconds"]["timm"] / (medians["seconds"] - medians["audit"])
+    print(medians.to_string(float_format="%.2f", na_rep=""))
 
 
 if __name__ == "__main__":

@@ -9,7 +9,6 @@ from typing import Any
 
 from tumorbench.errors import reported
 from tumorbench.files import read_json, write_json
-from tumorbench.process import tune_process
 
 ARTIFACTS = Path("artifacts")
 # The user's workspace, which a temporary or queued experiment is only a copy of.
@@ -19,7 +18,6 @@ WORKSPACE = Path(os.environ.get("DVC_ROOT", ".")).resolve()
 def stage(main: Callable[..., None]) -> Callable[..., None]:
     """Run `main` with the command's arguments, if its module is the script."""
     if main.__module__ == "__main__":
-        tune_process()
         with reported():
             main(*sys.argv[1:])
     return main

@@ -9,11 +9,7 @@ import yaml
 ROOT = Path(__file__).parents[2]
 STAGES = yaml.safe_load((ROOT / "dvc.yaml").read_text())["stages"]
 # Plumbing, and code that only checks settings or finds a device: no result depends on it.
-NEUTRAL = (
-    "stages/machine.py",
-    "stages/inputs.py",
-    *(f"src/tumorbench/{name}.py" for name in ("errors", "files", "process")),
-)
+NEUTRAL = ("stages/machine.py", "stages/inputs.py", "src/tumorbench/errors.py", "src/tumorbench/files.py")
 
 
 def imported(file):

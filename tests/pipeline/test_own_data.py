@@ -132,6 +132,20 @@ def test_a_killed_stage_resumes_to_the_same_weights(lab):
     assert weights.read_bytes() == expected
 
 
+def test_a_local_ray_cluster_gives_the_stage_the_same_outputs(lab):
+    def outputs():
+        return {file: file.read_bytes() for file in (lab / "artifacts/train/lesion-42").glob("*/*")}
+
+    serial = outputs()
+    set_params(lab, compute={"ray": "local"})
+    try:
+        output = call(lab, "dvc", "repro", "--force", "--single-item", "train@lesion-42")
+    finally:
+        call(lab, "git", "checkout", "params.yaml")
+    assert output.count("Finished lesion-42") == 2
+    assert outputs() == serial and len(serial) == 6
+
+
 def test_a_change_inside_the_source_reruns_fetch_and_a_broken_file_is_named_before_training(lab):
     assert stages_run(call(lab, "dvc", "repro")) == []
     victims = sorted((lab.parent / "scans").glob("*.png"))[:2]

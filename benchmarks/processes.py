@@ -1,0 +1,107 @@
+"""Run tumorbench and the peer as whole processes, noting when each line of their output appears."""
+
+import os
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+import pandas as pd
+import psutil
+
+from tumorbench.scaffold import init
+
+# What every run of the peer gets: mixed precision, channels-last, a fused optimiser, grey JPEG decoding,
+# the cheapest resampling, and one evaluation at the end.
+PEER = (
+    "--pretrained --num-classes 4 --train-split Training --val-split Testing --val-interval 100 "
+    "--amp --amp-dtype bfloat16 --channels-last --opt adamw --opt-kwargs fused=True --weight-decay 0.05 "
+    "--clip-grad 1 --warmup-epochs 1 --sched-on-updates --in-chans 1 --input-img-mode L --mean 0.449 "
+    "--std 0.226 --interpolation bilinear --train-interpolation bilinear --scale 0.7 1.0 --color-jitter 0.2 "
+    "--crop-pct 1.0"
+)
+PEER_ON = {"cpu": "--device cpu --no-prefetcher -j 1", "cuda": "--device cuda -j 14 --pin-mem"}
+# The peer also gets what suits a CPU in our loop: unfused attention, and threads that yield to its loader.
+PEER_ON_CPU = {"TIMM_FUSED_ATTN": "0", "GOMP_SPINCOUNT": "3000"}
+
+
+@dataclass(frozen=True)
+class Log:
+    lines: list[tuple[float, str]]  # each with the seconds since the start
+    seconds: float
+    memory: float  # the GB that the largest process held at the last line, apart from mapped files
+
+    def times(self, pattern: str) -> list[float]:
+        return [at for at, line in self.lines if re.search(pattern, line)]
+
+    def stages(self) -> dict[str, float]:
+        """The seconds of each DVC stage, with DVC's own work before the first as `start`."""
+        found = [(at, re.match(r"Running stage '(.*)'", line)) for at, line in self.lines]
+        marks = [(0.0, "start"), *((at, match[1]) for at, match in found if match), (self.seconds, "")]
+        return {name: end - start for (start, name), (end, _) in pairwise(marks)}
+
+
+def _held(family: list[psutil.Process]) -> float:
+    sizes = [0]
+    for member in family:
+        with suppress(psutil.NoSuchProcess):
+            memory = member.memory_info()
+            sizes.append(memory.rss - memory.shared)
+    return max(sizes) / 1e9
+
+
+def run(command: list[str], folder: Path, until: str | None = None, **variables: str) -> Log:
+    """Run `command` to its end, or stop it at the first line that matches `until`."""
+    start, lines, memory = time.perf_counter(), [], 0.0
+    environment = os.environ | {"PYTHONUNBUFFERED": "1"} | variables
+    with psutil.Popen(
+        command, cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ) as process:
+        for line in process.stdout:
+            lines.append((time.perf_counter() - start, line))
+            family = [process, *process.children(recursive=True)]
+            memory = _held(family)
+            if until and re.search(until, line):
+                for member in family:
+                    member.send_signal(signal.SIGINT)  # as Ctrl-C does, so that DVC frees its lock
+                process.communicate()
+                break
+        else:
+            if process.wait():
+                sys.exit("".join(line for _, line in lines))
+    return Log(lines, time.perf_counter() - start, memory)
+
+
+def study(folder: Path, settings: Iterable[str], *targets: str, until: str | None = None) -> Log:
+    """`dvc exp run` in `folder`, which becomes a new study with an empty cache unless it is one."""
+    if not folder.exists():
+        init(folder)
+    changes = [part for setting in settings for part in ("-S", setting)]
+    return run(["dvc", "exp", "run", *targets, *changes], folder, until)
+
+
+def epoch_rate(folder: Path, settings: Iterable[str]) -> tuple[float, Log]:
+    """Images a second in a study's second epoch, at the full input size, with its save but no validation."""
+    steady = ["train.epochs=3", "train.start_scale=1", "++train.eval_every=3"]
+    shutil.rmtree(folder / ".resume", ignore_errors=True)
+    log = study(folder, [*settings, *steady], until=" epoch 2/")
+    start, end = log.times(" epoch [12]/")
+    images = (pd.read_csv(folder / "artifacts" / "split" / "split.csv")["fold_0"] == "train").sum()
+    return images / (end - start), log
+
+
+def peer(
+    train_py: Path, kaggle: Path, flags: str, device: str, folder: Path, until: str | None = None
+) -> Log:
+    places = ["--data-dir", str(kaggle.resolve()), "--output", str(folder), "--experiment", "peer"]
+    options = shlex.split(f"{PEER} {PEER_ON[device]} {flags}")
+    variables = PEER_ON_CPU if device == "cpu" else {}
+    return run([sys.executable, str(train_py.resolve()), *places, *options], folder, until, **variables)
