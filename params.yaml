@@ -35,6 +35,8 @@ train:  # overrides for every model; auto keeps the recipe's value
   masks: auto
   paste: auto
   tta: auto
+  focus: auto
+  brightness: auto
 arch:  # one model's own overrides, which win over `train`
   vit: {tag: auto, weights: auto, size: auto, depth: auto, epochs: auto, lr: auto}
   deit: {tag: auto, weights: auto, size: auto, depth: auto, epochs: auto, lr: auto}

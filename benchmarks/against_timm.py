@@ -49,6 +49,7 @@ def main(
     peer_flags: str = PEER_SCHEDULE,
     device: str = "cpu",
     seeds: int = 3,
+    goal: Annotated[float, typer.Option(help="The test accuracy to reach, in percent.")] = 94.0,
 ) -> None:
     sides = {"labels alone": "none"} | ({"with masks": str(reference.resolve())} if reference else {})
     shared = [*COMMON, f"source={kaggle.resolve()}", f"compute.device={device}", *(setting or [])]
@@ -66,6 +67,8 @@ def main(
     medians["times sooner"] = medians["seconds"]["timm"] / medians["seconds"]
     medians["without the audit"] = medians["seconds"]["timm"] / (medians["seconds"] - medians["audit"])
     print(medians.to_string(float_format="%.2f", na_rep=""))
+    if short := medians.index[medians["accuracy"] < goal].tolist():
+        print(f"Short of {goal}%, so these times are no times to the goal: {', '.join(short)}")
 
 
 if __name__ == "__main__":

@@ -16,28 +16,35 @@ from pathlib import Path
 
 import pandas as pd
 import psutil
+import torch
 
+from tumorbench.models.device import half_precision
 from tumorbench.scaffold import init
 
-# What every run of the peer gets: mixed precision, channels-last, a fused optimiser, grey JPEG decoding,
-# the cheapest resampling, and one evaluation at the end.
+# What every run of the peer gets, besides mixed precision: channels-last, a fused optimiser,
+# grey JPEG decoding, the cheapest resampling, and one evaluation at the end.
 PEER = (
     "--pretrained --num-classes 4 --train-split Training --val-split Testing --val-interval 100 "
-    "--amp --amp-dtype bfloat16 --channels-last --opt adamw --opt-kwargs fused=True --weight-decay 0.05 "
+    "--channels-last --opt adamw --opt-kwargs fused=True --weight-decay 0.05 "
     "--clip-grad 1 --warmup-epochs 1 --sched-on-updates --in-chans 1 --input-img-mode L --mean 0.449 "
     "--std 0.226 --interpolation bilinear --train-interpolation bilinear --scale 0.7 1.0 --color-jitter 0.2 "
     "--crop-pct 1.0"
 )
 PEER_ON = {"cpu": "--device cpu --no-prefetcher -j 1", "cuda": "--device cuda -j 14 --pin-mem"}
-# The peer also gets what suits a CPU in our loop: unfused attention, and threads that yield to its loader.
-PEER_ON_CPU = {"TIMM_FUSED_ATTN": "0", "GOMP_SPINCOUNT": "3000"}
+# What our loop does for itself on a CPU, as variables that do the same for the peer.
+TUNING = {
+    "TIMM_FUSED_ATTN": "0",
+    "GOMP_SPINCOUNT": "3000",
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
+    "MALLOC_MMAP_THRESHOLD_": str(1 << 30),
+}
 
 
 @dataclass(frozen=True)
 class Log:
     lines: list[tuple[float, str]]  # each with the seconds since the start
     seconds: float
-    memory: float  # the GB that the largest process held at the last line, apart from mapped files
+    memory: float  # the GB that the largest process held when it was stopped, apart from mapped files
 
     def times(self, pattern: str) -> list[float]:
         return [at for at, line in self.lines if re.search(pattern, line)]
@@ -61,15 +68,16 @@ def _held(family: list[psutil.Process]) -> float:
 def run(command: list[str], folder: Path, until: str | None = None, **variables: str) -> Log:
     """Run `command` to its end, or stop it at the first line that matches `until`."""
     start, lines, memory = time.perf_counter(), [], 0.0
-    environment = os.environ | {"PYTHONUNBUFFERED": "1"} | variables
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    environment = os.environ | {"PYTHONUNBUFFERED": "1", "PATH": path} | variables
     with psutil.Popen(
         command, cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
     ) as process:
         for line in process.stdout:
             lines.append((time.perf_counter() - start, line))
-            family = [process, *process.children(recursive=True)]
-            memory = _held(family)
             if until and re.search(until, line):
+                family = [process, *process.children(recursive=True)]
+                memory = _held(family)
                 for member in family:
                     member.send_signal(signal.SIGINT)  # as Ctrl-C does, so that DVC frees its lock
                 process.communicate()
@@ -99,9 +107,17 @@ def epoch_rate(folder: Path, settings: Iterable[str]) -> tuple[float, Log]:
 
 
 def peer(
-    train_py: Path, kaggle: Path, flags: str, device: str, folder: Path, until: str | None = None
+    train_py: Path,
+    kaggle: Path,
+    flags: str,
+    device: str,
+    folder: Path,
+    until: str | None = None,
+    tuned: bool = True,
 ) -> Log:
     places = ["--data-dir", str(kaggle.resolve()), "--output", str(folder), "--experiment", "peer"]
     options = shlex.split(f"{PEER} {PEER_ON[device]} {flags}")
-    variables = PEER_ON_CPU if device == "cpu" else {}
+    if half := half_precision(torch.device(device)):
+        options += ["--amp", "--amp-dtype", str(half).removeprefix("torch.")]
+    variables = TUNING if tuned and device == "cpu" else {}
     return run([sys.executable, str(train_py.resolve()), *places, *options], folder, until, **variables)

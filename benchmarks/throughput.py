@@ -1,31 +1,27 @@
 """Training images a second beside timm's train.py, with the same model, size, batch and optimiser."""
 
-import re
 import tempfile
 from pathlib import Path
-from typing import Annotated
 
 import typer
 from processes import epoch_rate, peer
 
 from tumorbench.settings.recipes import resolve
 
-WARM_STEPS = 20  # of the peer, which go untimed
+WARM, TIMED = 1000, 2500  # images of the peer's first epoch
 
 
-def _theirs(train_py: Path, kaggle: Path, flags: str, batch: int, device: str, folder: Path) -> float:
-    log = peer(train_py, kaggle, f"{flags} --log-interval {WARM_STEPS}", device, folder, until=r"\(100%\)")
-    steps = [
-        (at, int(match[1])) for at, line in log.lines if (match := re.search(r"Train: 0 \[ *(\d+)", line))
-    ]
-    (start, first), (end, last) = steps[1], steps[-1]
-    return (last - first) * batch / (end - start)
+def _theirs(train_py: Path, kaggle: Path, flags: str, batch: int, device: str, tuned: bool) -> float:
+    first, last = WARM // batch, (WARM + TIMED) // batch
+    at_first, at_last = (rf"Train: 0 \[ *{step}/" for step in (first, last))
+    with tempfile.TemporaryDirectory() as folder:
+        log = peer(train_py, kaggle, f"{flags} --log-interval 1", device, Path(folder), at_last, tuned)
+    return (last - first) * batch / (log.times(at_last)[0] - log.times(at_first)[0])
 
 
 def main(
     train_py: Path,
     kaggle: Path,
-    model: Annotated[list[str] | None, typer.Option(help="By default, resnet and deit.")] = None,
     recipe: str = "fast",
     size: int = 128,
     batch: int = 32,
@@ -36,16 +32,17 @@ def main(
     same = [f"train.size={size}", f"train.batch_size={batch}", "train.optimizer=adamw", "++train.channels=1"]
     settings = [*data, *same, f"recipe={recipe}", f"compute.device={device}"]
     with tempfile.TemporaryDirectory() as scratch:
-        for name in model or ["resnet", "deit"]:
-            tag = str(resolve(name, recipe).arch.tag)
-            flags = f"--model {tag} --img-size {size} -b {batch} --lr 1e-4 {peer_flags}"
-            flags += f" --model-kwargs img_size={size}" * ("patch" in tag)
-            (folder := Path(scratch) / name).mkdir()
-            theirs = _theirs(train_py, kaggle, flags, batch, device, folder)
+        for name in ("resnet", "deit"):  # no recipe freezes or cuts these
             ours, _ = epoch_rate(Path(scratch) / "study", [*settings, f"models=[{name}]"])
-            print(
-                f"{name}: timm {theirs:.0f}, tumorbench {ours:.0f} images/s: {ours / theirs:.2f}x", flush=True
-            )
+            print(f"{name}: tumorbench {ours:.0f} images/s")
+            flags = f"--model {resolve(name, recipe).arch.tag} --img-size {size} -b {batch} --lr 1e-4"
+            flags += f" --model-kwargs img_size={size}" * (name == "deit")
+            for tuned in (False, True) if device == "cpu" else (False,):
+                theirs = _theirs(train_py, kaggle, f"{flags} {peer_flags}", batch, device, tuned)
+                title = "timm with our process tuning" if tuned else "timm"
+                print(
+                    f"  {title} {theirs:.0f} images/s: we are {ours / theirs:.2f} times as fast", flush=True
+                )
 
 
 if __name__ == "__main__":

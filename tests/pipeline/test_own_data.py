@@ -64,6 +64,7 @@ def lab(tmp_path_factory, wheel):
         external="../second/list.csv",
         recipe="demo",
         models=["lesion"],
+        arch={"lesion": {"brightness": 1}},
         folds=2,
         train={"epochs": 6, "size": 48, "batch_size": 8},
         tune={"enabled": True, "trials": 2, "epochs": 1},
@@ -96,6 +97,11 @@ def test_folds_score_every_image_once_with_the_tuned_values(lab):
     external = read(lab, "artifacts/external/external.json")
     assert external["removed_overlap"] >= 2
     assert (scores["role"] == "external").sum() == 2 * external["kept"] > 0
+
+
+def test_the_model_card_names_the_brightness_prior(lab):
+    card = (lab / "artifacts/train/lesion-42.md").read_text()
+    assert "masks in training: not used" in card and "favours bright tissue" in card
 
 
 def test_predict_and_audit_run_from_the_wheel(lab, wheel):

@@ -162,6 +162,12 @@ def test_the_report_says_what_was_found(leaky, repeated, bare):
     assert not re.search(r"\bnan\b|\bNone%|told apart", text)
 
 
+def test_the_report_names_a_brightness_prior_and_its_control(artifacts, leaky):
+    text = words(compare(artifacts({"lesion_lite": {"val": 3, "test": 3}})))
+    assert "favours bright tissue" in text and "which needs no network, gives 50.0%" in text
+    assert "favours bright tissue" not in words(leaky)
+
+
 def test_rounding_hides_no_leak_and_no_error():
     shares = [0, 1 / 7200, 0.25, 7199 / 7200, 1]
     assert [percent(share) for share in shares] == ["0.0%", "<0.1%", "25.0%", ">99.9%", "100.0%"]

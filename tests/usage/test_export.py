@@ -15,14 +15,19 @@ from tumorbench.settings.recipes import BUILT_IN
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_onnx_runtime_gives_evaluations_probabilities(name, toy, tmp_path):
     tta = {"hybrid": "five", "lesion": "mirror"}.get(name, "none")
-    folder = trained(toy_run(name, size=64, epochs=1, max_steps=2, amp=False, tta=tta), toy, tmp_path)
+    folder = trained(
+        toy_run(name, masks=name == "lesion", size=64, epochs=1, max_steps=2, amp=False, tta=tta),
+        toy,
+        tmp_path,
+    )
     export(folder, tmp_path / "model.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
     outputs = session.run(None, {"images": toy.images[TEST][:, None].astype(np.float32) / 255})
     assert outputs[0] == pytest.approx(
         Checkpoint.load(folder, CPU).judge(toy.images, TEST).calibrated, abs=1e-3
     )
-    assert [output.shape for output in outputs[1:]] == [(18, 3, 8, 8)] * (name in ("hybrid", "lesion"))
+    side = {"hybrid": 8, "lesion": 8, "lesion_lite": 16}.get(name)
+    assert [output.shape for output in outputs[1:]] == ([(18, 3, side, side)] if side else [])
     assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == CLASSES
 
 

@@ -93,9 +93,9 @@ def _only(count: int, frames: Iterator[Values]) -> Values:
 def _opened(file: File) -> Iterator[IO[bytes]]:
     """Open a file, and put its name to anything that goes wrong while it is read."""
     try:
-        # Decoders make many small reads and seeks, which are slow in an archive without a buffer.
         with file.open("rb") as stream:
-            yield io.BufferedReader(stream, BUFFER) if isinstance(file, zipfile.Path) else stream
+            # Decoders make many small reads and seeks, which are slow in an archive without a buffer.
+            yield io.BufferedReader(stream, BUFFER) if isinstance(stream, zipfile.ZipExtFile) else stream
     except UserError as error:
         raise UserError(f"{file}: {error}") from error
     except FileNotFoundError as error:

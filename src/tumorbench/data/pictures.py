@@ -37,7 +37,7 @@ def _frame(image: ImageFile.ImageFile, number: int, stream: IO[bytes], as_mask: 
     if upright.has_transparency_data:
         upright = Image.alpha_composite(Image.new("RGBA", upright.size, "black"), upright.convert("RGBA"))
     if as_mask and upright.mode != "L":  # any colour marks a region, however dark its grey would be
-        return np.asarray(np.max(upright.convert("RGB").split(), axis=0))
+        return np.array(upright.convert("RGB").split()).max(axis=0)
     return np.array(upright if upright.mode == "L" else upright.convert("L"))
 
 

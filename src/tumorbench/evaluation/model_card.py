@@ -10,6 +10,8 @@ from tumorbench.evaluation.leaks import mark_leaks
 from tumorbench.evaluation.metrics import is_correct, measure, probabilities
 from tumorbench.models.checkpoint import Card
 
+PRIOR = "- Its evidence favours bright tissue, which suits enhancing tumours. It may overlook dark lesions."
+
 
 def _plain(text: str) -> str:
     """A user's text, with nothing left that Markdown would act on."""
@@ -84,6 +86,7 @@ def model_card(
         f"{run.arch.size} px, {'narrowed, ' * bool(run.arch.options)}from {start}, "
         f"under the `{run.recipe}` recipe.",
         f"- Tumour masks in training: {'used' if card.used_masks else 'not used'}.",
+        *[PRIOR] * bool(run.arch.brightness),
         "",
         "## Scores",
         "",

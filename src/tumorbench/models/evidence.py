@@ -19,12 +19,14 @@ class EvidenceModel(Classifier):
     """A classifier whose logits are pooled maps, so that a map is the reason for its prediction."""
 
     size_step = 16
+    tumours: Tensor
 
     def __init__(self, width: int, classes: int, healthy: int | None, sharpness: float) -> None:
         super().__init__()
         self.evidence_layer = nn.Conv2d(width, classes, 3, padding=1)
         self.healthy = healthy
-        self.tumours = [index for index in range(classes) if index != healthy]
+        # A buffer, since indexing with a list would make the host wait for a GPU in every step.
+        self.register_buffer("tumours", torch.tensor([i for i in range(classes) if i != healthy]), False)
         self.sharpness = sharpness
 
     def features(self, images: Tensor) -> Tensor:

@@ -96,4 +96,5 @@ def _identity(results: Results) -> Figures:
         "parameters": results.profile["parameters"],
         "gflops": results.profile["gflops"],
         "used_masks": any(fitted["used_masks"] for fitted in results.runs),
+        "brightness": max(fitted["run"]["arch"]["brightness"] for fitted in results.runs),
     }

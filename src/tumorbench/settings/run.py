@@ -55,7 +55,7 @@ class Training(Settings):
     amp: bool = True  # mixed precision, where the hardware has it
     augment: Literal["none", "mri", "imagenet"] = "mri"
     balance: Share = 0.0  # 0 draws every image equally often, 1 every group of a class
-    focus: Weight = 0.0  # an image that the model gets wrong is drawn 1 + `focus` times as often
+    focus: Weight = 0.0  # the hardest images are drawn up to 1 + `focus` times as often
     start_scale: Annotated[float, Field(gt=0, le=1)] = 1.0  # the input grows from this share of its size
     freeze: NonNegativeInt = 0  # leading layers that keep their pretrained weights
     freeze_depthwise: bool = False  # on a CPU, their gradients take a quarter of a ConvNeXt's step

@@ -10,13 +10,13 @@ from tumorbench.settings.run import Training
 from tumorbench.training.augment import Batch
 
 
-def penalties(maps: Tensor, tumours: list[int], images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def penalties(maps: Tensor, tumours: Tensor, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """L1, total variation, and positive tumour evidence outside the head, each a mean over positions."""
     variation = maps.diff(dim=2).abs().mean() + maps.diff(dim=3).abs().mean()
     return maps.abs().mean(), variation, outside_anatomy(maps[:, tumours], images).mean()
 
 
-def mask_loss(maps: Tensor, tumours: list[int], batch: Batch) -> Tensor:
+def mask_loss(maps: Tensor, tumours: Tensor, batch: Batch) -> Tensor:
     """Cross-entropy plus Dice between the mask and the evidence for any tumour, at twice the map's side."""
     assert batch.masks is not None and batch.known is not None
     side = 2 * maps.shape[-1]
