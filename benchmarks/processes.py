@@ -71,7 +71,13 @@ def run(command: list[str], folder: Path, until: str | None = None, **variables:
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     environment = os.environ | {"PYTHONUNBUFFERED": "1", "PATH": path} | variables
     with psutil.Popen(
-        command, cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        command,
+        cwd=folder,
+        env=environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job would ignore it
     ) as process:
         for line in process.stdout:
             lines.append((time.perf_counter() - start, line))
