@@ -31,7 +31,7 @@ PEER = (
     "--crop-pct 1.0"
 )
 PEER_ON = {"cpu": "--device cpu --no-prefetcher -j 1", "cuda": "--device cuda -j 14 --pin-mem"}
-# What our loop does for itself on a CPU, as variables that do the same for the peer.
+# What our loop does for itself on a CPU, done for the peer too; and its threads yield to its loader.
 TUNING = {
     "TIMM_FUSED_ATTN": "0",
     "GOMP_SPINCOUNT": "3000",
