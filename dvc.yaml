@@ -1,131 +1,73 @@
-# Only `select` reads params.yaml. It writes what each stage and each model takes from it, so a stage
-# reruns exactly when its own resolved settings change.
+# `plan` writes down each stage's settings, code, library versions and input files in artifacts/plan, and
+# `select` each model's in artifacts/selected. So a stage reruns exactly when something that it uses has changed.
 stages:
-  select:
-    cmd: python -m stages.select
-    deps:
-    - stages/select.py
-    - stages/common.py
-    - stages/inputs.py
-    - src/tumorbench/settings
-    - src/tumorbench/data/names.py
-    - src/tumorbench/models
+  plan:
+    desc: Check the settings, and see what has changed
+    cmd: python -m stages.plan
+    always_changed: true  # DVC cannot see installed libraries, or files behind a link
     params:
     - params.yaml:
     outs:
     - artifacts/plan: {cache: false}
+
+  select:
+    desc: Resolve each model's settings, and try it
+    cmd: python -m stages.select
+    deps: [artifacts/plan/select.json]
+    outs:
     - artifacts/selected: {cache: false}
+    - artifacts/checked: {cache: false}  # no data is downloaded before this exists
 
   fetch:
+    desc: Download, generate or read the dataset
     cmd: python -m stages.fetch
-    deps:
-    - stages/fetch.py
-    - stages/common.py
-    - src/tumorbench/data
-    - artifacts/plan/fetch.json
-    - data
-    - artifacts/links/source
-    outs:
-    - artifacts/data
+    deps: [artifacts/plan/fetch.json, artifacts/checked, data]
+    outs: [artifacts/data]
 
   audit:
+    desc: Find copies and patients, and inherit masks
     cmd: python -m stages.audit
-    deps:
-    - stages/audit.py
-    - stages/common.py
-    - stages/datasets.py
-    - src/tumorbench/data
-    - src/tumorbench/audit
-    - artifacts/plan/audit.json
-    - artifacts/data
-    - artifacts/links/reference
-    outs:
-    - artifacts/audit
+    deps: [artifacts/plan/audit.json, artifacts/data]
+    outs: [artifacts/audit]
 
   split:
+    desc: Give each image its role
     cmd: python -m stages.split
-    deps:
-    - stages/split.py
-    - stages/common.py
-    - stages/datasets.py
-    - src/tumorbench/data
-    - src/tumorbench/audit
-    - artifacts/plan/audit.json
-    - artifacts/plan/split.json
-    - artifacts/data
-    - artifacts/audit
-    outs:
-    - artifacts/split
+    deps: [artifacts/plan/split.json, artifacts/data, artifacts/audit]
+    outs: [artifacts/split]
 
   preprocess:
+    desc: Decode every image once
     cmd: python -m stages.preprocess
-    deps:
-    - stages/preprocess.py
-    - src/tumorbench/settings/run.py
-    - stages/common.py
-    - stages/datasets.py
-    - src/tumorbench/data
-    - src/tumorbench/audit
-    - artifacts/plan/preprocess.json
-    - artifacts/data
-    - artifacts/audit
-    outs:
-    - artifacts/store
+    deps: [artifacts/plan/preprocess.json, artifacts/data, artifacts/audit]
+    outs: [artifacts/store]
 
   external:
+    desc: Pack the external test set, if there is one
     cmd: python -m stages.external
-    deps:
-    - stages/external.py
-    - src/tumorbench/settings/run.py
-    - stages/common.py
-    - stages/datasets.py
-    - src/tumorbench/data
-    - src/tumorbench/audit
-    - src/tumorbench/evaluation/external.py
-    - artifacts/plan/external.json
-    - artifacts/plan/preprocess.json
-    - artifacts/data
-    - artifacts/split
-    - artifacts/links/external
-    - artifacts/links/reference
-    outs:
-    - artifacts/external
+    deps: [artifacts/plan/external.json, artifacts/data, artifacts/split]
+    outs: [artifacts/external]
 
   tune:
     foreach: ${models}
     do:
+      desc: Search hyperparameters, if that is enabled
       cmd: python -m stages.tune ${item}
       deps:
-      - stages/tune.py
-      - stages/common.py
-      - stages/jobs.py
-      - src/tumorbench/settings/run.py
-      - src/tumorbench/data/store.py
-      - src/tumorbench/models
-      - src/tumorbench/training
       - artifacts/plan/tune.json
       - artifacts/selected/${item}.json
-      - artifacts/links/weights-${item}
       - artifacts/store
       - artifacts/split
       outs:
       - artifacts/tune/${item}
 
   train:
-    matrix:
-      model: ${models}
-      seed: ${seeds}
+    desc: Train and calibrate, without reading a test image
+    matrix: {model: "${models}", seed: "${seeds}"}
     cmd: python -m stages.train ${item.model} ${item.seed}
     deps:
-    - stages/train.py
-    - stages/common.py
-    - stages/jobs.py
-    - src/tumorbench/settings/run.py
-    - src/tumorbench/data/store.py
-    - src/tumorbench/models
-    - src/tumorbench/training
+    - artifacts/plan/train.json
     - artifacts/selected/${item.model}.json
-    - artifacts/links/weights-${item.model}
     - artifacts/tune/${item.model}
     - artifacts/store
     - artifacts/split
@@ -133,18 +75,12 @@ stages:
     - artifacts/train/${item.model}-${item.seed}
 
   evaluate:
-    matrix:
-      model: ${models}
-      seed: ${seeds}
+    desc: Score the held-out images, and write the model card
+    matrix: {model: "${models}", seed: "${seeds}"}
     cmd: python -m stages.evaluate ${item.model} ${item.seed}
     deps:
-    - stages/evaluate.py
-    - stages/common.py
-    - src/tumorbench/settings/run.py
-    - src/tumorbench/data/store.py
-    - stages/trained.py
-    - src/tumorbench/models
-    - src/tumorbench/evaluation
+    - artifacts/plan/evaluate.json
+    - artifacts/selected/${item.model}.json
     - artifacts/train/${item.model}-${item.seed}
     - artifacts/store
     - artifacts/split
@@ -156,14 +92,11 @@ stages:
   profile:
     foreach: ${models}
     do:
+      desc: Count parameters and operations, and time the model
       cmd: python -m stages.profile ${item} ${seeds[0]}
       deps:
-      - stages/profile.py
-      - stages/common.py
-      - src/tumorbench/settings/run.py
-      - stages/trained.py
-      - src/tumorbench/models
-      - src/tumorbench/evaluation/profile.py
+      - artifacts/plan/profile.json
+      - artifacts/selected/${item}.json
       - artifacts/train/${item}-${seeds[0]}
       outs:
       - artifacts/results/profile/${item}.json
@@ -172,17 +105,11 @@ stages:
   explain:
     foreach: ${models}
     do:
+      desc: Check the heat maps on the test images
       cmd: python -m stages.explain ${item} ${seeds[0]}
       deps:
-      - stages/explain.py
-      - stages/common.py
-      - src/tumorbench/settings/run.py
-      - src/tumorbench/data/store.py
-      - stages/trained.py
-      - src/tumorbench/models
-      - src/tumorbench/training/augment.py
-      - src/tumorbench/evaluation/intervals.py
-      - src/tumorbench/explain
+      - artifacts/plan/explain.json
+      - artifacts/selected/${item}.json
       - artifacts/train/${item}-${seeds[0]}
       - artifacts/store
       - artifacts/split
@@ -190,15 +117,10 @@ stages:
       - artifacts/results/explain/${item}
 
   compare:
+    desc: Write the metrics, the charts and the report
     cmd: python -m stages.compare
     deps:
-    - stages/compare.py
-    - stages/common.py
-    - src/tumorbench/settings/run.py
-    - src/tumorbench/data/store.py
-    - src/tumorbench/evaluation
-    - src/tumorbench/report
-    - artifacts/plan/study.json
+    - artifacts/plan/compare.json
     - artifacts/audit
     - artifacts/split
     - artifacts/store

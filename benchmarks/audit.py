@@ -12,8 +12,8 @@ import pandas as pd
 import typer
 
 from tumorbench.audit.run import Audit, audit
-from tumorbench.data.dataset import Dataset
-from tumorbench.data.layout import open_dataset
+from tumorbench.datasets.dataset import Dataset
+from tumorbench.datasets.layout import open_dataset
 
 app = typer.Typer(add_completion=False)
 

@@ -15,8 +15,8 @@ import numpy as np
 import pandas as pd
 
 from tumorbench.audit.run import audit
-from tumorbench.data.dataset import COLUMNS, Dataset
-from tumorbench.data.layout import open_dataset
+from tumorbench.datasets.dataset import COLUMNS, Dataset
+from tumorbench.datasets.layout import open_dataset
 
 Layers = np.ndarray  # [height, width, (image, mask)], float32
 Random = np.random.Generator

@@ -9,7 +9,7 @@ from pathlib import Path
 import typer
 from processes import epoch_rate
 
-from tumorbench.data.layout import open_dataset
+from tumorbench.datasets.layout import open_dataset
 
 app = typer.Typer(help=__doc__)
 

@@ -12,7 +12,8 @@ import typer
 from matplotlib.figure import Figure
 from PIL import Image
 
-from tumorbench.data.images import Pixels, read_image, read_slices
+from tumorbench.arrays import Pixels
+from tumorbench.formats.images import read_image, read_slices
 from tumorbench.predict import Predictor
 
 SAMPLES = Path(skimage.data.__file__).parent

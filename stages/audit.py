@@ -1,14 +1,19 @@
 """Find copies, neighbouring slices and shared patients, and inherit ids and masks from the reference."""
 
-from stages.common import ARTIFACTS, emptied, plan, stage
-from stages.datasets import fetched, named_by
+from tumorbench import paths
 from tumorbench.audit.run import audit
-from tumorbench.files import read_json
+from tumorbench.datasets.about import About
+from tumorbench.datasets.layout import open_dataset
+from tumorbench.pipeline.inputs import Input
+from tumorbench.pipeline.stage import stage
 
 
 @stage
-def main() -> None:
-    result = audit(fetched(), named_by("reference", plan("audit")["reference"]))
-    result.summary["synthetic"] = read_json(ARTIFACTS / "data" / "about.json")["synthetic"]
-    result.save(emptied(ARTIFACTS / "audit"))
-    print("{images:,} images in {groups:,} groups, {matched_to_reference:,} matched".format(**result.summary))
+def main(*, reference: Input) -> None:
+    result = audit(open_dataset(paths.BUNDLE), reference.dataset())
+    found = result.summary = result.summary.model_copy(
+        update={"synthetic": About.load(paths.ABOUT).synthetic}
+    )
+    result.save(paths.AUDIT)
+    reference.verify()
+    print(f"{found.images:,} images in {found.groups:,} groups, {found.matched_to_reference:,} matched")

@@ -1,14 +1,12 @@
 """Compare the selected models, and write the metrics, the charts and the report."""
 
-from pathlib import Path
-
-from stages.common import ARTIFACTS, stage
+from tumorbench import paths
+from tumorbench.pipeline.stage import stage
 from tumorbench.report.outputs import overview, write_outputs
-from tumorbench.report.study import read_study
+from tumorbench.report.results import Results
 
 
 @stage
-def main() -> None:
-    findings = write_outputs(read_study(ARTIFACTS), Path("metrics"), Path("plots"))
-    print(overview(findings))
-    print("The report is plots/report.html")
+def main(*, selected: list[str], seeds: list[int], panels: bool) -> None:
+    print(overview(write_outputs(Results(selected, seeds), show_scans=panels)))
+    print(f"The report is {paths.REPORT}")

@@ -1,45 +1,31 @@
-"""Score one trained model on its test images and the external set, and write its model card."""
+"""Score one trained model on its held-out images, measure it, and write its model card."""
 
-from stages.common import ARTIFACTS, emptied, selected, skip, stage
-from tumorbench.files import read_json, write_json
+from tumorbench import paths
+from tumorbench.pipeline.stage import selection, skip, stage
 
 
 @stage
-def main(model: str, seed: str) -> None:
-    out = ARTIFACTS / "results" / "evaluate" / f"{model}-{seed}"
-    card_file = ARTIFACTS / "train" / f"{model}-{seed}.md"
-    if not selected(model):
-        card_file.write_text(f"{model} is not selected.\n")
-        return skip(out)
+def main(model: str, seed: int) -> None:
+    folder = paths.evaluation(model, seed)
+    if not selection(model):
+        return skip(folder, paths.model_card(model, seed))
+    from tumorbench.evaluation.external import External
+    from tumorbench.evaluation.metrics import assess
+    from tumorbench.evaluation.model_card import headline, model_card
+    from tumorbench.evaluation.scores import Scores
+    from tumorbench.evaluation.scoring import score
+    from tumorbench.pipeline.trained import checkpoints
+    from tumorbench.splitting.split import Split
+    from tumorbench.store.store import Store
 
-    import numpy as np
-    import pandas as pd
-
-    from stages.trained import checkpoints
-    from tumorbench.data.store import Store
-    from tumorbench.evaluation.model_card import model_card
-    from tumorbench.evaluation.scoring import score, validation_scores
-
-    store, split = Store.open(ARTIFACTS / "store"), pd.read_csv(ARTIFACTS / "split" / "split.csv")
-    groups, external = split["group"].to_numpy(), ARTIFACTS / "external"
-    tables, runs, cards = [], [], []
-    for folder, checkpoint in checkpoints(model, seed):
-        card, training = checkpoint.card, read_json(folder / "training.json", 1)
-        tables.append(validation_scores(checkpoint, training["validation"], store, groups))
-        tables.append(
-            score(checkpoint, "test", store, np.flatnonzero(split[f"fold_{card.fold}"] == "test"), groups)
-        )
-        if (external / "store").exists():
-            other, theirs = Store.open(external / "store"), np.load(external / "groups.npy")
-            tables.append(score(checkpoint, "external", other, np.arange(len(theirs)), theirs))
-        cards.append(card)
-        runs.append(
-            card.model_dump(include={"run", "used_masks", "best_epoch"})
-            | {"temperature": card.thresholds.temperature, "history": training["history"]}
-        )
-    scores = pd.concat(tables)
-    scores.to_csv(emptied(out) / "scores.csv", index=False, float_format="%.8g", lineterminator="\n")
-    write_json(out / "runs.json", {"format": 1, "runs": runs})
-    text, headline = model_card(cards, scores, split, read_json(ARTIFACTS / "split" / "split.json", 1))
-    card_file.write_text(text, encoding="utf-8")
-    print(f"{model}: {headline}")
+    store, split = Store.load(paths.STORE), Split.load(paths.SPLIT)
+    score(checkpoints(model, seed, split.summary.folds), store, split, External.load(paths.EXTERNAL)).save(
+        folder
+    )
+    scores = Scores.load(folder)  # as rounded in the file, so that anyone gets the same figures from it
+    found = assess(scores, split, store.classes)
+    found.save(paths.assessment(model, seed))
+    paths.model_card(model, seed).write_text(
+        model_card(seed, scores.of("test"), found.test, split, store), "utf-8"
+    )
+    print(f"{model}: {headline(found.test, split, store)}")

@@ -1,21 +1,16 @@
 """Download, generate or read the dataset, and pack its files with their manifest."""
 
-from dataclasses import asdict
-
-from stages.common import ARTIFACTS, emptied, plan, stage
-from stages.inputs import link, local_path
-from tumorbench.data.bundle import write_bundle
-from tumorbench.data.sources import ABOUT, load
-from tumorbench.files import write_json
+from tumorbench import paths
+from tumorbench.datasets.bundle import write_bundle
+from tumorbench.pipeline.inputs import Input
+from tumorbench.pipeline.stage import stage
+from tumorbench.sources.catalog import load, source_of
 
 
 @stage
-def main() -> None:
-    settings = plan("fetch")
-    source = local_path("source", settings["source"])
-    link("source", source)  # a manifest may list other files than when `select` last ran
-    dataset, about = load(settings["dataset"], source), ABOUT[settings["dataset"]]
-    out = emptied(ARTIFACTS / "data")
-    write_bundle(dataset, out / "dataset.zip")
-    write_json(out / "about.json", asdict(about))
-    print(f"{about.title}: {len(dataset):,} images of {', '.join(dataset.classes)}")
+def main(*, dataset: str, source: Input) -> None:
+    images, about = load(dataset, source.path), source_of(dataset).about
+    write_bundle(images, paths.BUNDLE)
+    about.save(paths.ABOUT)
+    source.verify()
+    print(f"{about.title}: {len(images):,} images of {', '.join(images.classes)}")

@@ -1,18 +1,15 @@
-"""Decode every image once, into the packed store."""
+"""Decode every image once, into the store."""
 
-import shutil
-
-from stages.common import ARTIFACTS, plan, stage
-from stages.datasets import fetched
+from tumorbench import paths
 from tumorbench.audit.masks import load_masks
-from tumorbench.data.pack import pack
-from tumorbench.files import read_json
-from tumorbench.settings.run import Framing
+from tumorbench.datasets.about import About
+from tumorbench.datasets.layout import open_dataset
+from tumorbench.pipeline.stage import stage
+from tumorbench.store.pack import pack
+from tumorbench.store.store import Framing
 
 
 @stage
-def main() -> None:
-    dataset, out = fetched(), ARTIFACTS / "store"
-    about = read_json(ARTIFACTS / "data" / "about.json")
-    shutil.rmtree(out, ignore_errors=True)
-    pack(dataset, load_masks(ARTIFACTS / "audit"), dataset.classes, Framing(**plan("preprocess")), about, out)
+def main(*, framing: Framing) -> None:
+    dataset = open_dataset(paths.BUNDLE)
+    pack(dataset, load_masks(paths.AUDIT), dataset.classes, framing, About.load(paths.ABOUT), paths.STORE)

@@ -1,22 +1,20 @@
 """Count one model's parameters and operations, and time it."""
 
-from stages.common import ARTIFACTS, selected, stage
+from tumorbench import paths
 from tumorbench.files import write_json
+from tumorbench.pipeline.stage import selection, skip, stage
 
 
 @stage
-def main(model: str, seed: str) -> None:
-    counts, timings = {}, {}
-    if selected(model):
-        from stages.trained import checkpoints
-        from tumorbench.evaluation.profile import count, time_model
+def main(model: str, seed: int, *, folds: int) -> None:
+    if not selection(model):
+        return skip(paths.profile(model), paths.timings(model))
+    from tumorbench.evaluation.profile import count, time_model
+    from tumorbench.pipeline.trained import checkpoints
 
-        _, checkpoint = next(checkpoints(model, seed))
-        run = checkpoint.card.run
-        counts = count(checkpoint.model, run.arch.size)
-        timings = time_model(checkpoint.model, run.arch.size, run.train.amp)
-        line = "{parameters:,} parameters, {gflops} GFLOPs, {latency_ms} ms, {images_per_second} images/s"
-        print(f"{model}: {line.format(**counts, **timings)}")
-    write_json(ARTIFACTS / "results" / "profile" / f"{model}.json", counts)
-    # Apart from the counts, so that no other stage depends on a timing.
-    write_json(ARTIFACTS / "timings" / f"{model}.json", timings)
+    _, checkpoint = next(checkpoints(model, seed, folds))
+    cost, timings = count(checkpoint.model), time_model(checkpoint.model)
+    cost.save(paths.profile(model))
+    write_json(paths.timings(model), timings)  # apart from the counts, so that no stage depends on a timing
+    line = "{parameters:,} parameters, {gflops} GFLOPs, {latency_ms} ms, {images_per_second} images/s"
+    print(f"{model}: {line.format(**dict(cost), **timings)}")

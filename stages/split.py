@@ -1,60 +1,22 @@
-"""Write the manifest of roles: training, validation or test, for each image and fold."""
+"""Give each image its role in each fold: training, validation or test."""
 
-import hashlib
-
-import pandas as pd
-
-from stages.common import ARTIFACTS, emptied, plan, stage
-from stages.datasets import fetched
-from tumorbench.audit.splits import caveats, split
+from tumorbench import paths
+from tumorbench.audit.result import Audit
+from tumorbench.datasets.layout import open_dataset
 from tumorbench.errors import UserError
-from tumorbench.files import write_json
+from tumorbench.pipeline.stage import stage
+from tumorbench.splitting.assign import make_split
+from tumorbench.splitting.settings import Splitting
 
 
 @stage
-def main() -> None:
-    settings, dataset = plan("split"), fetched()
-    if settings["healthy_class"] not in ("notumor", *dataset.classes):
+def main(*, splitting: Splitting, healthy_class: str, has_reference: bool) -> None:
+    dataset = open_dataset(paths.BUNDLE)
+    if healthy_class not in ("notumor", *dataset.classes):
         raise UserError(
-            f"healthy_class={settings['healthy_class']} is not one of the classes: "
-            f"{', '.join(dataset.classes)}."
+            f"healthy_class={healthy_class} is not one of the classes: {', '.join(dataset.classes)}."
         )
-    audited = pd.read_csv(ARTIFACTS / "audit" / "images.csv", dtype={"patient": str}, keep_default_na=False)
-    images = dataset.table[["label", "split"]].assign(group=audited["group"])
-    roles = split(
-        images,
-        *(settings[name] for name in ("split", "folds", "split_seed", "grouped_validation", "validation")),
-    )
-    table = pd.DataFrame(
-        {
-            "label": images["label"].map(dataset.classes.index),
-            "group": images["group"],
-            "patient_known": audited["patient"] != "",
-            "matched": images.index.isin(pd.read_csv(ARTIFACTS / "audit" / "matches.csv")["row"]),
-        }
-    ).join(roles)
-    text = table.to_csv(index_label="row", lineterminator="\n").encode()
-    with (ARTIFACTS / "data" / "dataset.zip").open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256")
-    digest.update(text)
-    notes = caveats(images, roles)
-    out = emptied(ARTIFACTS / "split")
-    (out / "split.csv").write_bytes(text)
-    write_json(
-        out / "split.json",
-        {
-            "format": 1,
-            "kind": settings["split"],
-            "folds": settings["folds"],
-            "grouped_validation": settings["grouped_validation"],
-            "has_reference": plan("audit")["reference"] != "none",
-            "fingerprint": digest.hexdigest()[:12],
-            "caveats": notes,
-        },
-    )
-    counts = roles["fold_0"].value_counts()
-    print(
-        f"train {counts['train']:,} / validation {counts['val']:,} / test {counts['test']:,}",
-        *notes,
-        sep="\n",
-    )
+    split = make_split(dataset, paths.BUNDLE, Audit.load(paths.AUDIT), splitting, has_reference)
+    split.save(paths.SPLIT)
+    train, val, test = (len(split.rows(0, role)) for role in ("train", "val", "test"))
+    print(f"train {train:,} / validation {val:,} / test {test:,}", *split.summary.caveats, sep="\n")

@@ -2,25 +2,21 @@
 
 import shutil
 
-from stages.common import ARTIFACTS, emptied, plan, selected, skip, stage
+from tumorbench import paths
 from tumorbench.errors import UserError
+from tumorbench.pipeline.stage import selection, skip, stage
 
 
 @stage
-def main(model: str, seed: str) -> None:
-    out = ARTIFACTS / "train" / f"{model}-{seed}"
-    if not selected(model):
-        return skip(out)
+def main(model: str, seed: int) -> None:
+    if not selection(model):
+        return skip(paths.training(model, seed))
+    from tumorbench.pipeline.jobs import Jobs
+    from tumorbench.training.train import train
 
-    from stages.jobs import runner, trainings
-    from tumorbench.models.checkpoint import fold_folders
-
-    study, jobs = plan("study"), trainings(model, int(seed))
-    if not jobs:
+    study = Jobs()
+    if not (jobs := study.trainings(model, seed)):
         raise UserError(f"The search for {model} is out of date. Run: dvc repro tune@{model}")
-    results = runner().obtain(
-        jobs, lambda: [job for m in study["models"] for s in study["seeds"] for job in trainings(m, s)]
-    )
-    for result, folder in zip(results, fold_folders(emptied(out), len(jobs)), strict=True):
-        shutil.copytree(result, folder, dirs_exist_ok=True)
-    runner().release(jobs)
+    with study.runner.results(train, jobs, study.all_trainings()) as results:
+        for result, folder in zip(results, paths.checkpoints(model, seed, len(jobs)), strict=True):
+            shutil.copytree(result, folder, dirs_exist_ok=True)

@@ -1,22 +1,20 @@
 """Search one model's hyperparameters, if `tune.enabled` is set."""
 
-from stages.common import ARTIFACTS, emptied, plan, selected, stage
-from tumorbench.files import read_json, write_json
+from tumorbench import paths
+from tumorbench.pipeline.stage import selection, skip, stage
+from tumorbench.training.settings import Search, Searches, Tuning
 
 
 @stage
-def main(model: str) -> None:
-    out = emptied(ARTIFACTS / "tune" / model) / "tune.json"
-    if not (plan("tune") and selected(model)):
-        write_json(out, {})
-        return
+def main(model: str, *, tune: Tuning) -> None:
+    if not (tune.enabled and selection(model)):
+        return skip(paths.tuning(model))
+    from tumorbench.pipeline.jobs import Jobs
+    from tumorbench.training.tuning import RESULT, search
 
-    from stages.jobs import runner, searches
-
-    jobs = searches(model)
-    results = runner().obtain(
-        jobs, lambda: [job for other in plan("study")["models"] for job in searches(other)]
-    )
-    folds = [read_json(result / "search.json") for result in results]
-    write_json(out, {"keys": [job.key(runner().store) for job in jobs], "folds": folds} if jobs else {})
-    runner().release(jobs)
+    study = Jobs()
+    if not (jobs := study.searches(model)):
+        return skip(paths.tuning(model))
+    with study.runner.results(search, jobs, study.all_searches()) as results:
+        folds = [Search.load(result / RESULT) for result in results]
+        Searches(keys=[job.key(study.store) for job in jobs], folds=folds).save(paths.tuning(model))

@@ -3,9 +3,9 @@
 import numpy as np
 import torch
 
-from tumorbench.data.store import Square, Store, write_store
+from tumorbench.store.store import Square, Store, write_store
 from tumorbench.settings.recipes import resolve
-from tumorbench.settings.run import Framing
+from tumorbench.store.store import Framing
 from tumorbench.training.job import Job
 from tumorbench.training.loop import Sets
 

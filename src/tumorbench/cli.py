@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from tumorbench import paths
 from tumorbench.errors import UserError, reported
 from tumorbench.files import atomic, spreadsheet_text
 from tumorbench.process import tune_process
@@ -25,20 +26,21 @@ Model = Annotated[str, Argument(help="A checkpoint folder, or a model's name in 
 
 def _checkpoint(model: str) -> Path:
     """A folder as it is. A name means that model's checkpoint for the study's first seed."""
-    if (Path(model) / "card.json").exists() or any(Path(model).glob("fold-*")):
-        return Path(model)
-    import yaml
+    from tumorbench.settings.params import Schedule, read_params
 
+    def is_trained(folder: Path) -> bool:
+        return (folder / "card.json").exists() or any(folder.glob("fold-*"))
+
+    if is_trained(Path(model)):
+        return Path(model)
     for study in (Path.cwd(), *Path.cwd().parents):
-        if (study / "params.yaml").exists() and (study / "stages").exists():
-            params = yaml.safe_load((study / "params.yaml").read_bytes())
+        if (study / paths.PARAMS).exists() and (study / paths.STAGES).exists():
+            params = read_params(study / paths.PARAMS, Schedule)
             # Checkpoints of models and seeds that were dropped stay on disk, and may be from other data.
-            current = {f"{name}-{seed}" for name in params["models"] for seed in params["seeds"]}
-            trained = study / "artifacts" / "train"
-            ready = {c.relative_to(trained).parts[0] for c in trained.glob("**/card.json")} & current
-            for name in (f"{model}-{params['seeds'][0]}", model):
-                if name in ready:
-                    return trained / name
+            current = [study / paths.training(name, seed) for name in params.models for seed in params.seeds]
+            ready = {folder.name: folder for folder in current if is_trained(folder)}
+            if folder := ready.get(f"{model}-{params.seeds[0]}") or ready.get(model):
+                return folder
             raise UserError(
                 f"{model} is not a checkpoint folder or a trained model of this study. "
                 f"Trained: {', '.join(sorted(ready)) or 'none yet; run `dvc repro`'}."
@@ -57,37 +59,37 @@ def audit(
     import numpy as np
 
     from tumorbench.audit import run
-    from tumorbench.data.sources import locate
-    from tumorbench.settings.study import default_reference
+    from tumorbench.sources.catalog import NAMES, locate, source_of
 
     ignore = out / ".gitignore"
     if out.exists() and any(out.iterdir()) and not (ignore.exists() and ignore.read_text() == LOCAL_ONLY):
         raise UserError(f"{out} holds other files. Name a new folder with --out.")
     if Path(data).is_dir() and out.resolve().is_relative_to(Path(data).resolve()):
         raise UserError(f"{out} lies inside {data}, which is only read. Name another folder with --out.")
-    reference = default_reference(data) if reference == "auto" else reference
+    if reference == "auto":
+        reference = source_of(data).reference if data in NAMES else "none"
     dataset, other = locate(data), locate(against) if against else None
     known = None if reference == "none" else locate(reference)
     result = run.audit(dataset, known)
-    found = result.summary
     if other:
         ours, theirs = run.overlap(dataset, other, known)
         result.images["overlap"] = np.isin(ours, theirs)
-        found["overlap"] = int(result.images["overlap"].sum())
+        result.summary = result.summary.model_copy(update={"overlap": int(result.images["overlap"].sum())})
     out.mkdir(parents=True, exist_ok=True)
     ignore.write_text(LOCAL_ONLY)
     result.save(out)
 
-    print("{images:,} images in {groups:,} groups; the largest has {largest_group:,}.".format(**found))
+    found = result.summary
+    print(f"{found.images:,} images in {found.groups:,} groups; the largest has {found.largest_group:,}.")
     if known:
-        print("{matched_to_reference:,} are copies of reference images.".format(**found))
-    if found["test_images"]:
-        print("{test_leaked:,} of {test_images:,} test images are tied to a training image.".format(**found))
-    print("{label_conflicts:,} sets of copies have conflicting labels.".format(**found))
+        print(f"{found.matched_to_reference:,} are copies of reference images.")
+    if found.test_images:
+        print(f"{found.test_leaked:,} of {found.test_images:,} test images are tied to a training image.")
+    print(f"{found.label_conflicts:,} sets of copies have conflicting labels.")
     if other:
-        print(f"{found['overlap']:,} images overlap with {against}.")
+        print(f"{found.overlap:,} images overlap with {against}.")
     shares = ", ".join(
-        f"{name or 'unlabelled'} {share:.0%}" for name, share in found["patient_known_share"].items()
+        f"{name or 'unlabelled'} {share:.0%}" for name, share in found.patient_known_share.items()
     )
     print(
         f"Patient known: {shares}. Where it is not, a leak can go unnoticed.\nDetails: {out / 'audit.json'}"
@@ -97,7 +99,9 @@ def audit(
 @app.command()
 def predict(
     model: Model,
-    paths: Annotated[list[Path], Argument(help="Images, volumes, folders, zips or manifests.")],
+    files: Annotated[
+        list[Path], Argument(metavar="PATHS...", help="Images, volumes, folders, zips or manifests.")
+    ],
     maps: Annotated[Path | None, Option(help="Write heat-map overlays into this new folder.")] = None,
     method: Annotated[str, Option(help="The kind of map; auto is the evidence map, or Grad-CAM.")] = "auto",
     demo: Annotated[bool, Option("--demo", help="Allow a model that was trained on phantoms.")] = False,
@@ -112,7 +116,7 @@ def predict(
     from tumorbench.predict import Predictor
 
     predictor = Predictor(folder, device, demo)
-    if predictor.card.data["synthetic"]:
+    if predictor.card.data.synthetic:
         print("A demonstration: this model was trained on synthetic phantoms.", file=sys.stderr)
     if maps:
         maps.mkdir(parents=True, exist_ok=True)
@@ -121,7 +125,7 @@ def predict(
     rows.writerow(
         ["file", "slice", "status", "prediction", *(f"p_{c}" for c in predictor.classes), "map", "error"]
     )
-    for number, found in enumerate(predictor.stream(paths, method if maps else None), 1):
+    for number, found in enumerate(predictor.stream(files, method if maps else None), 1):
         picture = ""
         if maps and found.overlay is not None:
             picture = str(maps / f"{number:05}-{PurePath(found.file).stem[:100]}.png")

@@ -1,8 +1,11 @@
-"""Failures that users see as a message, without a traceback."""
+"""Failures that users see as a message, without a traceback, and notes about many files at once."""
 
+import logging
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+
+log = logging.getLogger("tumorbench")
 
 
 class UserError(Exception):
@@ -19,3 +22,16 @@ def reported() -> Iterator[None]:
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         sys.exit(130)
+
+
+def refuse(summary: str, offenders: Collection[str]) -> None:
+    """If there are offenders, stop with one message that names them all."""
+    if offenders:
+        raise UserError("\n  ".join([f"{summary}:", *offenders]))
+
+
+def warn(summary: str, items: list[str], shown: int = 10) -> None:
+    """If there are items, name the first few and count the rest."""
+    if items:
+        rest = f" and {len(items) - shown:,} more" if len(items) > shown else ""
+        log.warning("%s: %s%s", summary, ", ".join(items[:shown]), rest)

@@ -29,7 +29,7 @@ class _Graph(nn.Module):
         self.model, self.card = checkpoint.model, checkpoint.card
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
-        scores, evidence = classify(self.model, images, self.card.run.train.tta)
+        scores, evidence = classify(self.model, images, self.model.settings.tta)
         probabilities = (scores / self.card.thresholds.temperature).softmax(1)
         return (probabilities,) if evidence is None else (probabilities, evidence)
 
@@ -49,14 +49,18 @@ def export(folder: Path, target: Path) -> float:
 
     checkpoint = Checkpoint.load(folder, torch.device("cpu"))
     card, graph = checkpoint.card, _Graph(checkpoint).eval().requires_grad_(False)
+    size = checkpoint.model.settings.size
+    outputs = (
+        ["probabilities", "evidence"] if isinstance(checkpoint.model, EvidenceModel) else ["probabilities"]
+    )
     for library in ("torch.onnx", "onnxscript"):
         logging.getLogger(library).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
         program = torch.onnx.export(
             graph,
-            (_examples(2, card.run.arch.size),),
+            (_examples(2, size),),
             input_names=["images"],
-            output_names=["probabilities", *["evidence"] * isinstance(checkpoint.model, EvidenceModel)],
+            output_names=outputs,
             dynamic_shapes=({0: torch.export.Dim.DYNAMIC},),
             dynamo=True,
             verbose=False,
@@ -69,7 +73,7 @@ def export(folder: Path, target: Path) -> float:
         "classes": json.dumps(card.classes),
         "card": card.model_dump_json(),
         "use": "A synthetic demonstration."
-        if card.data["synthetic"]
+        if card.data.synthetic
         else "Research only. Not a medical device.",
     }
     with atomic(target) as scratch:
@@ -77,7 +81,7 @@ def export(folder: Path, target: Path) -> float:
         session = onnxruntime.InferenceSession(scratch, providers=["CPUExecutionProvider"])
         differences = [
             np.abs(ours.numpy() - theirs).max() / max(float(ours.abs().max()), 1)
-            for images in (_examples(count, card.run.arch.size) for count in (1, 5))
+            for images in (_examples(count, size) for count in (1, 5))
             for ours, theirs in zip(graph(images), session.run(None, {"images": images.numpy()}), strict=True)
         ]
         worst = float(np.max(differences))

@@ -1,29 +1,40 @@
-"""Writing and reading stored files: never half-written, and always with a format version."""
+"""Writing files so that none is ever seen half-written, and telling when their content has changed."""
 
+import hashlib
 import json
-import os
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from tumorbench.errors import UserError
-
 
 @contextmanager
 def atomic(target: Path) -> Iterator[Path]:
-    """Yield a scratch path for a file or a new folder, which becomes `target` if the block succeeds."""
+    """Yield a scratch path for a file or a new folder, which becomes `target` if the block succeeds.
+
+    The scratch name is always the same, so the next attempt clears what a killed one left behind.
+    """
     target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = target.with_name(f".partial-{os.getpid()}-{target.name}")
-    shutil.rmtree(scratch, ignore_errors=True)  # a killed process may have had this id
+    scratch = target.with_name(f".partial-{target.name}")
+    remove(scratch)
     try:
         yield scratch
         scratch.replace(target)
     finally:
-        if scratch.is_dir():
-            shutil.rmtree(scratch)
-        scratch.unlink(missing_ok=True)
+        remove(scratch)
+
+
+def remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    path.unlink(missing_ok=True)
+
+
+def emptied(folder: Path) -> Path:
+    remove(folder)
+    folder.mkdir(parents=True)
+    return folder
 
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:
@@ -33,15 +44,15 @@ def write_json(path: Path, content: Mapping[str, Any]) -> None:
         scratch.write_text(text + "\n", encoding="utf-8")
 
 
-def read_json(path: Path, version: int | None = None) -> dict[str, Any]:
-    """Read a JSON object. With `version`, refuse one whose `format` is any other."""
-    content: dict[str, Any] = json.loads(path.read_text(encoding="utf-8"))
-    if version is not None and content.get("format") != version:
-        raise UserError(
-            f"{path} has format version {content.get('format')}, and this tumorbench reads version "
-            f"{version}. If a newer release wrote it, upgrade tumorbench."
-        )
-    return content
+def sha256(file: Any) -> str:
+    """The checksum of a file, on disk or in a zip."""
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def digest(*parts: object) -> str:
+    """A short name that changes with any of `parts`."""
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
 def spreadsheet_text(text: str) -> str:

@@ -1,26 +1,27 @@
 """Use a trained model on new files."""
 
 import os
-from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 
 import cv2
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
-from tumorbench.data.images import File, Pixels, read_slices
-from tumorbench.data.layout import find_images
-from tumorbench.data.prepare import Box, prepare
+from tumorbench.arrays import Floats, Pixels
+from tumorbench.datasets.layout import find_images
 from tumorbench.errors import UserError
-from tumorbench.models.build import healthy_index
+from tumorbench.formats.images import File, read_slices
+from tumorbench.maps.methods import heat_maps, methods
+from tumorbench.maps.overlay import overlay
 from tumorbench.models.checkpoint import Checkpoint
 from tumorbench.models.device import pick_device
 from tumorbench.models.inference import batch_size, device_of, to_input
+from tumorbench.store.prepare import Box, prepare
+from tumorbench.threads import read_ahead
 
 PathLike = str | os.PathLike[str]
 
@@ -54,16 +55,16 @@ class Predictor:
         self.checkpoint = Checkpoint.load(Path(folder), pick_device(device))
         self.card = self.checkpoint.card
         self.classes = self.card.classes
-        if self.card.data["synthetic"] and not demo:
+        if self.card.data.synthetic and not demo:
             raise UserError(
                 f"{folder} was trained on synthetic phantoms, so its answers about real scans mean nothing. "
                 "To run it as a demonstration, pass --demo (in Python, demo=True)."
             )
 
-    def inputs(self, images: Iterable[Pixels]) -> NDArray[np.float32]:
+    def inputs(self, images: Iterable[Pixels]) -> Floats:
         """8-bit grey images of any size, as the network and its ONNX export take them."""
         squares = np.stack([prepare(image, self.card.framing)[0] for image in images])
-        return to_input(torch.from_numpy(squares), self.card.run.arch.size).numpy()
+        return to_input(torch.from_numpy(squares), self.checkpoint.model.settings.size).numpy()
 
     def predict(self, *paths: PathLike) -> list[Prediction]:
         """A prediction for each image or slice in these files, folders, zips and manifests."""
@@ -72,14 +73,12 @@ class Predictor:
     def stream(self, paths: Iterable[PathLike], maps: str | None = None) -> Iterator[Prediction]:
         """The same in constant memory. With `maps`, a method's name or "auto", each has an overlay."""
         method = maps and self._method(maps)
-        items = self._read(map(Path, paths), keep=bool(method))
+        items = chain.from_iterable(read_ahead(partial(self._decode, keep=bool(method)), _files(paths)))
         while batch := list(islice(items, batch_size(device_of(self.checkpoint.model)))):
             scored = self._score([item for item in batch if isinstance(item, _Slice)], method)
             yield from (next(scored) if isinstance(item, _Slice) else item for item in batch)
 
     def _method(self, name: str) -> str:
-        from tumorbench.explain.maps import methods
-
         known = methods(self.checkpoint.model)
         if name not in ["auto", *known] or not known:
             raise UserError(
@@ -87,64 +86,54 @@ class Predictor:
             )
         return known[0] if name == "auto" else name
 
-    def _decode(self, file: File, keep: bool) -> list[_Slice | Prediction]:
+    def _decode(self, file: File | Prediction, keep: bool) -> list[_Slice | Prediction]:
+        if isinstance(file, Prediction):
+            return [file]
         found: list[_Slice | Prediction] = []
         try:
             for number, image in read_slices(file):
-                found.append(
-                    _Slice(str(file), number, *prepare(image, self.card.framing), image if keep else None)
-                )
+                square, box = prepare(image, self.card.framing)
+                found.append(_Slice(str(file), number, square, box, image if keep else None))
         except UserError as error:
             found.append(Prediction(str(file), None, "error", error=str(error)))
         return found
 
-    def _read(self, paths: Iterable[Path], keep: bool) -> Iterator[_Slice | Prediction]:
-        """Decode a few files ahead, in order. A bad path gives an error in its place."""
-        ahead: deque[Future[list[_Slice | Prediction]]] = deque()
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-            for path in paths:
-                try:
-                    for file in find_images([path]):
-                        ahead.append(pool.submit(self._decode, file, keep))
-                        if len(ahead) > 8:
-                            yield from ahead.popleft().result()
-                except UserError as error:
-                    ahead.append(Future())
-                    ahead[-1].set_result([Prediction(str(path), None, "error", error=str(error))])
-            while ahead:
-                yield from ahead.popleft().result()
-
     def _score(self, slices: list[_Slice], method: str | None) -> Iterator[Prediction]:
         squares = np.stack([item.square for item in slices])
-        verdicts = self.checkpoint.judge(squares, np.arange(len(slices)))
-        heat = self._heat(squares, verdicts.calibrated, method) if method else None
+        found = self.checkpoint.predict(squares, np.arange(len(slices)))
+        heat = self._heat(squares, found.calibrated, method) if method else None
         for index, item in enumerate(slices):
-            probabilities, unfamiliar = verdicts.calibrated[index], verdicts.unfamiliar[index]
+            probabilities, unfamiliar = found.calibrated[index], found.unfamiliar[index]
             yield Prediction(
                 item.file,
                 item.number,
-                status="unfamiliar" if unfamiliar else "close_call" if verdicts.close_call[index] else "ok",
+                status="unfamiliar" if unfamiliar else "close_call" if found.close_call[index] else "ok",
                 label=None if unfamiliar else self.classes[probabilities.argmax()],
                 probabilities=dict(zip(self.classes, probabilities.tolist(), strict=True)),
                 overlay=None if heat is None else _overlay(item, heat[index] * (not unfamiliar)),
             )
 
-    def _heat(self, squares: Pixels, probabilities: NDArray[np.float64], method: str) -> NDArray[np.float32]:
+    def _heat(self, squares: Pixels, probabilities: Floats, method: str) -> Floats:
         """The likeliest tumour's map, faded by its probability, so that a healthy scan is not painted."""
-        from tumorbench.explain.maps import heat_maps
-
-        model, healthy = self.checkpoint.model, healthy_index(self.card.run, self.classes)
+        model, healthy = self.checkpoint.model, self.card.run.healthy_index(self.classes)
         tumours = probabilities * (np.arange(len(self.classes)) != healthy)
-        images = to_input(torch.from_numpy(squares).to(device_of(model)), self.card.run.arch.size)
+        images = to_input(torch.from_numpy(squares).to(device_of(model)), self.checkpoint.model.settings.size)
         targets = torch.from_numpy(tumours.argmax(1)).to(images.device)
-        maps = heat_maps(model, self.card, images, targets, [method], self.card.framing.size)[method]
+        maps = heat_maps(model, images, targets, [method], self.card.framing.size)[method]
         return np.asarray(maps.cpu().numpy() * tumours.max(1)[:, None, None], np.float32)
 
 
-def _overlay(item: _Slice, heat: NDArray[np.float32]) -> Pixels:
+def _files(paths: Iterable[PathLike]) -> Iterator[File | Prediction]:
+    """A bad path gives an error in its place."""
+    for path in map(Path, paths):
+        try:
+            yield from find_images([path])
+        except UserError as error:
+            yield Prediction(str(path), None, "error", error=str(error))
+
+
+def _overlay(item: _Slice, heat: Floats) -> Pixels:
     assert item.original is not None
     full = np.zeros(item.original.shape, np.float32)
     full[item.box] = cv2.resize(heat, full[item.box].shape[::-1])
-    colour = cv2.applyColorMap((full * 255).astype(np.uint8), cv2.COLORMAP_INFERNO)[..., ::-1]
-    opacity = 0.6 * full[..., None]
-    return np.asarray((1 - opacity) * item.original[..., None] + opacity * colour, np.uint8)
+    return overlay(item.original, full)

@@ -3,8 +3,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tumorbench.data.anatomy import Head
-from tumorbench.data.dataset import COLUMNS, Dataset
+from tumorbench.sources.phantoms.head import Head
+from tumorbench.datasets.dataset import COLUMNS, Dataset
 
 
 @pytest.fixture(scope="session")

@@ -11,7 +11,7 @@ import pytest
 from scipy.cluster.hierarchy import DisjointSet
 
 from tumorbench.audit.run import audit, load_masks, overlap
-from tumorbench.data.phantoms import generate
+from tumorbench.sources.phantoms.cohort import generate
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tumorbench.audit.splits import caveats, split
+from tumorbench.splitting.assign import caveats, split
 from tumorbench.errors import UserError
 
 

@@ -3,8 +3,8 @@ import zipfile
 
 import pytest
 
-from tumorbench.data.bundle import write_bundle
-from tumorbench.data.layout import open_dataset
+from tumorbench.datasets.bundle import write_bundle
+from tumorbench.datasets.layout import open_dataset
 from tumorbench.errors import UserError
 
 

@@ -4,10 +4,10 @@ import zipfile
 import pytest
 from PIL import Image
 
-from tumorbench.data import listing
-from tumorbench.data.images import read_image
-from tumorbench.data.layout import find_images, open_dataset
-from tumorbench.data.names import merge_labels, normalise_label
+from tumorbench.datasets import listing
+from tumorbench.formats.images import read_image
+from tumorbench.datasets.layout import find_images, open_dataset
+from tumorbench.datasets.names import merge_labels, normalise_label
 from tumorbench.errors import UserError
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tumorbench.data.layout import input_files, open_dataset
+from tumorbench.datasets.layout import input_files, open_dataset
 from tumorbench.errors import UserError
 
 TRUTH = [

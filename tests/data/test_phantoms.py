@@ -6,8 +6,8 @@ import pytest
 from scipy import ndimage
 
 from tumorbench.data import anatomy, phantoms
-from tumorbench.data.layout import open_dataset
-from tumorbench.data.sources import load
+from tumorbench.datasets.layout import open_dataset
+from tumorbench.sources.catalog import load
 
 
 @pytest.fixture(scope="module")

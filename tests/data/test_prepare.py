@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from tumorbench.data.prepare import percentile, prepare, prepare_mask
-from tumorbench.data.store import Square, Store, write_store
+from tumorbench.store.prepare import percentile, prepare, prepare_mask
+from tumorbench.store.store import Square, Store, write_store
 from tumorbench.errors import UserError
-from tumorbench.settings.run import Framing
+from tumorbench.store.store import Framing
 
 
 def head(shape=(300, 400)):

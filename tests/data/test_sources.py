@@ -16,8 +16,8 @@ import pytest
 from PIL import Image
 
 from tumorbench.data import census, download, hosts
-from tumorbench.data.layout import open_dataset
-from tumorbench.data.sources import load, locate
+from tumorbench.datasets.layout import open_dataset
+from tumorbench.sources.catalog import load, locate
 from tumorbench.errors import UserError
 
 CLASSES = ["glioma", "meningioma", "notumor", "pituitary"]

@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from tumorbench.data.dataset import Dataset
-from tumorbench.data.layout import open_dataset
-from tumorbench.data.phantoms import generate
+from tumorbench.datasets.dataset import Dataset
+from tumorbench.datasets.layout import open_dataset
+from tumorbench.sources.phantoms.cohort import generate
 from tumorbench.evaluation.external import unseen_part
 
 

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 from statsmodels.stats.proportion import proportion_confint
 
-from tumorbench.evaluation.intervals import cluster_interval, cluster_test, wilson
+from tumorbench.statistics.intervals import cluster_interval, cluster_test, wilson
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from tumorbench.evaluation.intervals import cluster_test
+from tumorbench.statistics.intervals import cluster_test
 from tumorbench.evaluation.paired import compare_pairs
 from tumorbench.evaluation.repeats import average, spread
 

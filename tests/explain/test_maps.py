@@ -7,7 +7,7 @@ from pytorch_grad_cam import GradCAM
 from pytorch_grad_cam.utils.model_targets import ClassifierOutputTarget
 from toys import CLASSES, toy_run
 
-from tumorbench.explain.maps import REFERENCE, activations_and_gradients, heat_maps, methods
+from tumorbench.maps.methods import REFERENCE, activations_and_gradients, heat_maps, methods
 from tumorbench.models.build import build
 from tumorbench.settings.recipes import BUILT_IN
 

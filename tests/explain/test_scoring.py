@@ -5,8 +5,8 @@ import torch
 from sklearn.metrics import f1_score
 from toys import CPU, SETS, TEST, toy_store
 
-from tumorbench.data.store import Square
-from tumorbench.explain.localisation import LEVELS, brightened, chance, lesion_loss, localise, mean_masks
+from tumorbench.store.store import Square
+from tumorbench.maps.localisation import LEVELS, brightened, chance, lesion_loss, localise, mean_masks
 from tumorbench.explain.summary import summarise
 from tumorbench.models.checkpoint import Checkpoint
 

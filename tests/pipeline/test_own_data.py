@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 from studies import ENVIRONMENT, call, commit, models_trained, read, set_params, stages_run
 
-from tumorbench.data.phantoms import generate
+from tumorbench.sources.phantoms.cohort import generate
 
 CHECKOUT = Path(__file__).parents[2]
 CLASSES = {"glioma": "Gliome élevé <b>", "meningioma": "=cmd()"}

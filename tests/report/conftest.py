@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tumorbench.data.store import Square, write_store
+from tumorbench.store.store import Square, write_store
 from tumorbench.files import write_json
 from tumorbench.settings.recipes import resolve
-from tumorbench.settings.run import Framing
+from tumorbench.store.store import Framing
 
 SIZE, SLICES = 32, 3
 CLASSES = ("glioma", "meningioma", "notumor", "pituitary")

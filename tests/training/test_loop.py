@@ -7,7 +7,7 @@ import torch
 from timm.scheduler import CosineLRScheduler
 from toys import CLASSES, CPU, SETS, TEST, same_weights, toy_run, toy_store, trained
 
-from tumorbench.data.store import Square
+from tumorbench.store.store import Square
 from tumorbench.errors import UserError
 from tumorbench.models.build import build
 from tumorbench.models.checkpoint import Checkpoint

@@ -13,9 +13,9 @@ from toys import ABOUT, CLASSES, CPU, toy_square
 from typer.testing import CliRunner
 
 from tumorbench.cli import app
-from tumorbench.data.layout import open_dataset
-from tumorbench.data.pack import pack
-from tumorbench.data.store import Store
+from tumorbench.datasets.layout import open_dataset
+from tumorbench.store.pack import pack
+from tumorbench.store.store import Store
 from tumorbench.errors import UserError
 from tumorbench.evaluation.scoring import score
 from tumorbench.models.checkpoint import Checkpoint

@@ -1,1 +1,1 @@
-"""Copies, patient links, groups and splits."""
+"""Copies, neighbouring slices and shared patients, joined into groups."""

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from tumorbench.audit.thumbnails import SIDE, Floats, correlation, detail, resize
-from tumorbench.data.images import Pixels
+from tumorbench.arrays import Floats, Pixels
+from tumorbench.audit.thumbnails import SIDE, correlation, detail, resize
 
 Transform = NDArray[np.floating]
 MAX_ZOOM = 2.5
@@ -38,7 +38,7 @@ def _from_pixels(matrix: NDArray, side: int) -> Transform:
     return np.linalg.inv(grid) @ np.vstack([matrix, [0, 0, 1]]) @ grid
 
 
-def pull(image: NDArray, transform: Transform, side: int, border: int = cv2.BORDER_CONSTANT) -> NDArray:
+def warp(image: NDArray, transform: Transform, side: int, border: int = cv2.BORDER_CONSTANT) -> NDArray:
     """Draw `image` in another frame, `side` pixels square. `transform` goes from that frame to `image`."""
     matrix = _to_pixels(image.shape[1], image.shape[0]) @ transform @ np.linalg.inv(_to_pixels(side, side))
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
@@ -67,14 +67,14 @@ def _covered(transform: Transform, side: int) -> NDArray[np.bool_]:
     """Where the other image reaches, less a margin, since a cut edge looks like detail."""
     inner = np.zeros((SIDE, SIDE), np.uint8)
     inner[4:-4, 4:-4] = 255
-    return (pull(inner, transform, side) > 127) & (pull(inner, np.eye(3), side) > 127)
+    return (warp(inner, transform, side) > 127) & (warp(inner, np.eye(3), side) > 127)
 
 
 def refine(a: Pixels, b: Pixels, transform: Transform) -> Transform | None:
     """Improve a rough transform from `a` to `b` by their pixels. None if they do not settle on one."""
     side = SIDE // 2
     fixed = detail(resize(a, side), 1)
-    moving = detail(resize(pull(b, transform, SIDE, cv2.BORDER_REPLICATE), side), 1)
+    moving = detail(resize(warp(b, transform, SIDE, cv2.BORDER_REPLICATE), side), 1)
     covered = _covered(transform, side)
     if correlation(fixed * covered, moving * covered) < 0.4:
         return None
@@ -97,7 +97,7 @@ def agreement(a: Pixels, b: Pixels, transform: Transform) -> float:
     covered = _covered(transform, SIDE)
     if covered.mean() < 0.1:
         return 0.0
-    b = pull(b, transform, SIDE, cv2.BORDER_REPLICATE)
+    b = warp(b, transform, SIDE, cv2.BORDER_REPLICATE)
     # Clipped grey levels cannot be brought back, so give both images the tones of the poorer one.
     if _entropy(a[covered]) < _entropy(b[covered]):
         a, b = b, a

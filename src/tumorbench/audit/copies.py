@@ -7,9 +7,10 @@ import cv2
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
+from tumorbench.arrays import Rows
 from tumorbench.audit import align, landmarks
 from tumorbench.audit.search import nearest, quantise
-from tumorbench.audit.thumbnails import Rows, Thumbnails, correlation, detail, resize
+from tumorbench.audit.thumbnails import Thumbnails, correlation, detail, resize
 
 PLAIN_COPY = 0.97  # correlation of detail under a flip or quarter turn alone
 EDITED_COPY = 0.9  # the same after alignment

@@ -7,9 +7,9 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
+from tumorbench.arrays import Floats, Pixels, Rows
 from tumorbench.audit.search import LENGTH, Vectors, nearest, quantise
-from tumorbench.audit.thumbnails import SIDE, Floats, Rows, Thumbnails, blur, resize
-from tumorbench.data.images import Pixels
+from tumorbench.audit.thumbnails import SIDE, Thumbnails, blur, resize
 
 LANDMARKS = 48  # per view of an image
 SIGMAS = 1.4 * 2 ** (np.arange(8) / 3)

@@ -11,7 +11,7 @@ KINDS = ("copy", "neighbour", "patient")
 
 
 def list_links(ties: Ties, count: int) -> pd.DataFrame:
-    """Links among the first `count` images. A set of copies, or a patient, is a star round its first row."""
+    """Links among the first `count` images. Each copy, or slice of a patient, links to the first of them."""
     first: dict[int, int] = {}
     for row in range(count):
         first.setdefault(ties.slice[row], row)

@@ -1,4 +1,4 @@
-"""Carry tumour masks to the copies that lack them, and store them."""
+"""Transfer tumour masks to the copies that lack them, and store them."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from tumorbench.audit.align import Transform, pull
+from tumorbench.arrays import Mask
+from tumorbench.audit.align import Transform, warp
 from tumorbench.audit.thumbnails import resize
-from tumorbench.data.images import Mask
 from tumorbench.files import atomic
 
 SIDE = 256
@@ -16,9 +16,9 @@ FILE = "masks.npy"
 RECORD = np.dtype([("row", "<i8"), ("bits", "u1", (SIDE * SIDE // 8,))])
 
 
-def carry(mask: Mask, transform: Transform) -> Mask:
+def transfer(mask: Mask, transform: Transform) -> Mask:
     """The mask as it lies on a copy, over its whole frame. `transform` goes from the copy to the mask."""
-    return pull(resize(mask, SIDE), transform, SIDE) >= 0.5
+    return warp(resize(mask, SIDE), transform, SIDE) >= 0.5
 
 
 class Masks(Mapping[int, Mask]):

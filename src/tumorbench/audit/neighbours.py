@@ -7,10 +7,11 @@ a collection is very uniform, so a pair must also stand out from each slice's ot
 import cv2
 import numpy as np
 
+from tumorbench.arrays import Floats, Rows
 from tumorbench.audit import align
 from tumorbench.audit.copies import Copies, Pair
 from tumorbench.audit.search import nearest, quantise
-from tumorbench.audit.thumbnails import SIDE, Floats, Rows, Thumbnails, detail, resize
+from tumorbench.audit.thumbnails import SIDE, Thumbnails, detail, resize
 
 LOOKALIKES = 16  # compared with each slice; the least alike of them shows what chance can do
 MIN_SCORE = 0.5  # correlation of detail

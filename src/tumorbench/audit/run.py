@@ -1,50 +1,23 @@
 """Audit a dataset for leaks: its groups, what it inherits from a reference, and the findings."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from tumorbench.arrays import Mask, Rows
 from tumorbench.audit.copies import Pair
 from tumorbench.audit.links import KINDS, list_links
-from tumorbench.audit.masks import Masks, carry, load_masks
+from tumorbench.audit.masks import Masks, load_masks, transfer
+from tumorbench.audit.result import Audit, AuditSummary
 from tumorbench.audit.shortcut import measure_shortcut
-from tumorbench.audit.thumbnails import Rows
 from tumorbench.audit.ties import Ties, find_ties, trace
-from tumorbench.data.dataset import Dataset
-from tumorbench.data.images import Mask
-from tumorbench.files import atomic, spreadsheet_text, write_json
+from tumorbench.datasets.dataset import Dataset
 
-__all__ = ["FORMAT", "Audit", "audit", "load_masks", "overlap"]
+__all__ = ["Audit", "audit", "load_masks", "overlap"]
 
-FORMAT = 1
 TRANSFORM = ["xx", "xy", "x0", "yx", "yy", "y0"]
 REFERENCE_PREFIX = "reference:"
-
-
-@dataclass(frozen=True)
-class Audit:
-    """The contents of audit.json, images.csv, matches.csv, links.csv and masks.npy."""
-
-    summary: dict[str, Any]
-    images: pd.DataFrame
-    matches: pd.DataFrame
-    links: pd.DataFrame
-    masks: Masks
-
-    def save(self, folder: Path) -> None:
-        """Write the files. audit.json goes last, so a folder that has one is complete."""
-        (folder / "audit.json").unlink(missing_ok=True)
-        text = {name: self.images[name].map(spreadsheet_text) for name in ("path", "label", "patient")}
-        tables = {"images": self.images.assign(**text), "matches": self.matches, "links": self.links}
-        for name, table in tables.items():
-            with atomic(folder / f"{name}.csv") as scratch:
-                table.to_csv(scratch, index=False, float_format="%.4f", lineterminator="\n", errors="replace")
-        self.masks.save(folder)
-        write_json(folder / "audit.json", self.summary)
 
 
 def audit(dataset: Dataset, reference: Dataset | None = None) -> Audit:
@@ -60,20 +33,19 @@ def audit(dataset: Dataset, reference: Dataset | None = None) -> Audit:
     tested = images[images["split"] == "test"]
     trained = images[images["split"].isin(["train", "val"])]
     known_share = (images["patient"] != "").groupby(labels).mean()
-    summary = {
-        "format": FORMAT,
-        "images": count,
-        "groups": images["group"].nunique(),
-        "largest_group": int(images["group"].value_counts().max()),
-        "matched_to_reference": len(matches),
-        "test_images": len(tested),
-        "test_leaked": int(tested["group"].isin(trained["group"]).sum()),
-        "label_conflicts": int((images["label"].groupby(ties.slice[:count]).nunique() > 1).sum()),
-        "reference_label_conflicts": _reference_conflicts(dataset, reference, matches),
-        "patient_known_share": {label: float(share) for label, share in known_share.items()},
-        "links": {kind: int((links["kind"] == kind).sum()) for kind in KINDS},
-        "shortcut": measure_shortcut(dataset, ties.thumbnails.shapes[:count], ties.group[:count]),
-    }
+    summary = AuditSummary(
+        images=count,
+        groups=images["group"].nunique(),
+        largest_group=int(images["group"].value_counts().max()),
+        matched_to_reference=len(matches),
+        test_images=len(tested),
+        test_leaked=int(tested["group"].isin(trained["group"]).sum()),
+        label_conflicts=int((images["label"].groupby(ties.slice[:count]).nunique() > 1).sum()),
+        reference_label_conflicts=_reference_conflicts(dataset, reference, matches),
+        patient_known_share={label: float(share) for label, share in known_share.items()},
+        links={kind: int((links["kind"] == kind).sum()) for kind in KINDS},
+        shortcut=measure_shortcut(dataset, ties.thumbnails.shapes[:count], ties.group[:count]),
+    )
     return Audit(summary, images, matches, links, Masks.pack(_masks(ties, dataset, reference)))
 
 
@@ -117,7 +89,7 @@ def _masks(ties: Ties, dataset: Dataset, reference: Dataset | None) -> Iterator[
             dataset.mask(pair.b) if pair.b < count or reference is None else reference.mask(pair.b - count)
         )
         if source is not None:
-            mask = carry(source, pair.transform)
+            mask = transfer(source, pair.transform)
             if mask.any() or not source.any():  # a tumour that was cropped away must not read as no tumour
                 yield pair.a, mask
 

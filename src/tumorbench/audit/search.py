@@ -4,7 +4,7 @@ import faiss
 import numpy as np
 from numpy.typing import NDArray
 
-from tumorbench.audit.thumbnails import Floats, Rows
+from tumorbench.arrays import Floats, Rows
 
 Vectors = NDArray[np.int16]
 LENGTH = 2048  # products of whole-number vectors this long stay under 2**24, so float32 sums are exact

@@ -6,9 +6,9 @@ from PIL import Image
 from sklearn.model_selection import GroupKFold, cross_val_predict
 from sklearn.tree import DecisionTreeClassifier
 
-from tumorbench.audit.thumbnails import Rows
-from tumorbench.data.dataset import Dataset
-from tumorbench.data.images import File
+from tumorbench.arrays import Rows
+from tumorbench.datasets.dataset import Dataset
+from tumorbench.formats.images import File
 
 FOLDS = 5
 

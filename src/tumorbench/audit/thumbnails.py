@@ -7,12 +7,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from tumorbench.data.dataset import Dataset
-from tumorbench.data.images import Mask, Pixels
+from tumorbench.arrays import Floats, Mask, Pixels, Rows
+from tumorbench.datasets.dataset import Dataset
 
 SIDE = 128
-Floats = NDArray[np.float32]
-Rows = NDArray[np.int64]
 
 
 @dataclass(frozen=True)

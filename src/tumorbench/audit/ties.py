@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 from scipy.cluster.hierarchy import DisjointSet
 
+from tumorbench.arrays import Rows
 from tumorbench.audit.copies import Pair, find_copies
 from tumorbench.audit.neighbours import find_neighbours
-from tumorbench.audit.thumbnails import Rows, Thumbnails, read_thumbnails
-from tumorbench.data.dataset import Dataset
+from tumorbench.audit.thumbnails import Thumbnails, read_thumbnails
+from tumorbench.datasets.dataset import Dataset
 
 
 @dataclass(frozen=True)

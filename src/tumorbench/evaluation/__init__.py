@@ -1,1 +1,1 @@
-"""Scores, intervals, paired tests and profiling."""
+"""A trained model's scores on held-out images, its metrics, its card and its cost."""

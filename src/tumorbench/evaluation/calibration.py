@@ -2,14 +2,13 @@
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from tumorbench.evaluation.intervals import Floats
+from tumorbench.arrays import Floats, Rows
 
 BINS = 15
 
 
-def reliability(probabilities: Floats, labels: NDArray[np.int64]) -> pd.DataFrame:
+def reliability(probabilities: Floats, labels: Rows) -> pd.DataFrame:
     """`images`, mean `confidence` and `accuracy` in each occupied bin of the top probability."""
     confidence = probabilities.max(1)
     bins = np.clip(np.ceil(confidence * BINS).astype(int) - 1, 0, BINS - 1)
@@ -23,12 +22,12 @@ def reliability(probabilities: Floats, labels: NDArray[np.int64]) -> pd.DataFram
     )
 
 
-def calibration_error(probabilities: Floats, labels: NDArray[np.int64]) -> float:
+def calibration_error(probabilities: Floats, labels: Rows) -> float:
     """ECE: the mean gap between confidence and accuracy."""
     table = reliability(probabilities, labels)
     return float(np.average((table["confidence"] - table["accuracy"]).abs(), weights=table["images"]))
 
 
-def brier(probabilities: Floats, labels: NDArray[np.int64]) -> float:
+def brier(probabilities: Floats, labels: Rows) -> float:
     """The squared error summed over classes: 0 is perfect, and 2 is sure and wrong every time."""
     return float(((probabilities - np.eye(probabilities.shape[1])[labels]) ** 2).sum(1).mean())

@@ -1,28 +1,34 @@
-"""A second dataset to test on, less whatever the models may have seen."""
+"""The external test set, as it is stored."""
+
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
-from tumorbench.audit.run import overlap
-from tumorbench.data.dataset import Dataset
-from tumorbench.data.store import Rows
+from tumorbench.arrays import Rows
+from tumorbench.records import Record
+from tumorbench.store.store import Store
+
+SUMMARY, STORE, GROUPS = "external.json", "store", "groups.npy"
 
 
-def unseen_part(
-    dataset: Dataset, seen: Rows, other: Dataset, reference: Dataset | None
-) -> tuple[Dataset, Rows, dict[str, int]]:
-    """What is left of `other`, its groups, and how much went.
+class ExternalSummary(Record):
+    title: str
+    credit: str
+    images: int
+    removed_overlap: int
+    removed_other_class: int
+    kept: int
 
-    An image goes if its class is unknown, or if a chain of copies, neighbouring slices and patients ties
-    it to one of the `seen` rows of `dataset`.
-    """
-    ours, theirs = overlap(dataset, other, reference)
-    known = other.table["label"].isin(dataset.classes).to_numpy()
-    tied = np.isin(theirs, ours[seen])
-    kept = known & ~tied
-    counts = {
-        "images": len(other),
-        "removed_overlap": int(tied.sum()),
-        "removed_other_class": int((~known & ~tied).sum()),
-        "kept": int(kept.sum()),
-    }
-    return Dataset(other.root, other.table[kept].reset_index(drop=True)), theirs[kept], counts
+
+@dataclass(frozen=True)
+class External:
+    summary: ExternalSummary
+    store: Store | None  # None if no image was kept
+    groups: Rows
+
+    @classmethod
+    def load(cls, folder: Path) -> "External | None":
+        if not (summary := ExternalSummary.load_if_made(folder / SUMMARY)):
+            return None
+        return cls(summary, Store.load(folder / STORE) if summary.kept else None, np.load(folder / GROUPS))

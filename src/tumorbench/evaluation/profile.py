@@ -11,6 +11,7 @@ import torch
 from timm.models import beit, eva
 from torch import Tensor, nn
 
+from tumorbench.evaluation.cost import Cost
 from tumorbench.models.base import Classifier
 from tumorbench.models.device import autocast
 from tumorbench.models.inference import batch_size, device_of
@@ -31,24 +32,22 @@ def _count_functional_qkv(attention: Any, inputs: tuple[Tensor, ...], _: Tensor)
     attention.total_ops += tokens * weights
 
 
-def count(model: Classifier, size: int) -> dict[str, Any]:
+def count(model: Classifier) -> Cost:
     # thop leaves its counters on whatever it profiles, and misses parameters that no counted layer holds.
+    size = model.settings.size
     probe = nn.Sequential(copy.deepcopy(model)).cpu()
     handlers = dict.fromkeys((beit.Attention, eva.EvaAttention), _count_functional_qkv)
     with warnings.catch_warnings(action="ignore"):
         macs, _ = thop.profile(probe, (torch.zeros(1, 1, size, size),), handlers, verbose=False)
-    return {
-        "parameters": sum(parameter.numel() for parameter in model.parameters()),
-        "gflops": round(2 * macs / 1e9, 4),
-        "blocks": len(model.trunk.blocks) if getattr(model, "tokens", False) else None,  # type: ignore[union-attr, arg-type]
-        "counted": COUNTED,
-    }
+    parameters = sum(parameter.numel() for parameter in model.parameters())
+    blocks = model.transformer_blocks or None
+    return Cost(parameters=parameters, gflops=round(2 * macs / 1e9, 4), blocks=blocks, counted=COUNTED)
 
 
 @torch.inference_mode()
-def time_model(model: Classifier, size: int, amp: bool, repeats: int = 5) -> dict[str, Any]:
+def time_model(model: Classifier, repeats: int = 5) -> dict[str, Any]:
     """Median times of the forward pass alone, after a warm-up."""
-    device = device_of(model)
+    device, size, amp = device_of(model), model.settings.size, model.settings.amp
 
     def seconds(batch: int) -> float:
         images, times = torch.rand(batch, 1, size, size, device=device), []

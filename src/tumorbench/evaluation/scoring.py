@@ -1,37 +1,39 @@
-"""Score each held-out image once. Every metric, test and chart is computed from this table."""
+"""Score each held-out image once."""
 
-from typing import Any
+from collections.abc import Iterable
+from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
-from tumorbench.data.store import Rows, Store
-from tumorbench.models.checkpoint import Checkpoint, Verdicts
-from tumorbench.models.referral import calibrate, margin
-
-EVIDENCE = ["evidence_magnitude", "evidence_outside", "evidence_positive"]
-
-
-def _table(verdicts: Verdicts, fold: int, role: str, store: Store, rows: Rows, groups: Rows) -> pd.DataFrame:
-    columns: dict[str, Any] = {"fold": fold, "role": role, "row": rows, "group": groups[rows]}
-    columns["label"] = store.labels[rows]
-    for prefix, values in (("p", verdicts.probabilities), ("q", verdicts.calibrated)):
-        columns |= {f"{prefix}_{index}": column for index, column in enumerate(values.T)}
-    columns |= {"unfamiliar": verdicts.unfamiliar, "close_call": verdicts.close_call}
-    return pd.DataFrame(columns | dict(zip(EVIDENCE, verdicts.evidence.T, strict=False)))
+from tumorbench.evaluation.external import External
+from tumorbench.evaluation.scores import FittedRun, Scores
+from tumorbench.models.card import TrainingLog
+from tumorbench.models.checkpoint import TRAINING_LOG, Checkpoint
+from tumorbench.splitting.split import Split
+from tumorbench.store.store import Store
 
 
-def score(checkpoint: Checkpoint, role: str, store: Store, rows: Rows, groups: Rows) -> pd.DataFrame:
-    return _table(checkpoint.judge(store.images, rows), checkpoint.card.fold, role, store, rows, groups)
-
-
-def validation_scores(
-    checkpoint: Checkpoint, saved: dict[str, Any], store: Store, groups: Rows
-) -> pd.DataFrame:
-    """The scores that training saved, which under a final fit come from the run before it."""
-    rows, logits = np.array(saved["rows"]), np.array(saved["log_probabilities"])
-    thresholds = checkpoint.card.thresholds
-    calibrated = calibrate(logits, thresholds.temperature)
-    close = margin(calibrated) < thresholds.close_call
-    verdicts = Verdicts(calibrate(logits, 1.0), calibrated, np.zeros_like(close), close, logits[:, :0])
-    return _table(verdicts, checkpoint.card.fold, "val", store, rows, groups)
+def score(
+    folds: Iterable[tuple[Path, Checkpoint]], store: Store, split: Split, external: External | None
+) -> Scores:
+    parts, runs = [], []
+    for folder, checkpoint in folds:
+        card, log = checkpoint.card, TrainingLog.load(folder / TRAINING_LOG)
+        # Training saved the validation scores, which under a final fit come from the run before it.
+        rows, found = (
+            np.array(log.validation.rows),
+            card.thresholds.apply(np.array(log.validation.log_probabilities)),
+        )
+        parts.append(Scores.of_images(found, card.fold, "val", rows, split.groups, store.labels))
+        rows = split.rows(card.fold, "test")
+        found = checkpoint.predict(store.images, rows)
+        parts.append(Scores.of_images(found, card.fold, "test", rows, split.groups, store.labels))
+        if external and external.store:
+            rows = np.arange(len(external.groups))
+            found = checkpoint.predict(external.store.images, rows)
+            parts.append(
+                Scores.of_images(found, card.fold, "external", rows, external.groups, external.store.labels)
+            )
+        kept = card.model_dump(include={"run", "used_masks", "best_epoch"})
+        runs.append(FittedRun(**kept, temperature=card.thresholds.temperature, history=log.history))
+    return Scores.joined(parts, runs)

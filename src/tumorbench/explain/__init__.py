@@ -1,1 +1,1 @@
-"""Heat maps, and their scoring against tumour masks."""
+"""How good a trained model's heat maps are on the test images."""

@@ -10,7 +10,9 @@ from tumorbench.errors import UserError
 from tumorbench.models.base import Classifier
 
 
-def pick_device(name: str = "auto") -> torch.device:
+def pick_device(name: str = "auto", threads: int | str = "auto") -> torch.device:
+    if isinstance(threads, int):
+        torch.set_num_threads(threads)
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
     available = [kind for kind, found in present.items() if found]
     if name != "auto" and name.partition(":")[0] not in available:

@@ -6,28 +6,31 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from tumorbench.models.base import Classifier, in_float32
+from tumorbench.models.base import Classifier, Task, in_float32
+from tumorbench.models.settings import ModelSettings, Rate, Weight
 
 
-def conv_block(inputs: int, outputs: int, activation: type[nn.Module]) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, 3, padding=1, bias=False), nn.BatchNorm2d(outputs), activation()
-    )
+class EvidenceSettings(ModelSettings):
+    sharpness: Rate = 1.0  # of log-sum-exp pooling: the mean near 0, the maximum when large
+    mask_weight: Weight = 1.0
+    l1: Weight = 0.0  # the weights of the hybrid paper's three penalties
+    tv: Weight = 0.0
+    outside: Weight = 0.0
 
 
 class EvidenceModel(Classifier):
     """A classifier whose logits are pooled maps, so that a map is the reason for its prediction."""
 
     size_step = 16
+    settings: EvidenceSettings
     tumours: Tensor
 
-    def __init__(self, width: int, classes: int, healthy: int | None, sharpness: float) -> None:
-        super().__init__()
-        self.evidence_layer = nn.Conv2d(width, classes, 3, padding=1)
-        self.healthy = healthy
+    def __init__(self, settings: EvidenceSettings, task: Task, width: int) -> None:
+        super().__init__(settings)
+        self.evidence_layer = nn.Conv2d(width, task.classes, 3, padding=1)
         # A buffer, since indexing with a list would make the host wait for a GPU in every step.
-        self.register_buffer("tumours", torch.tensor([i for i in range(classes) if i != healthy]), False)
-        self.sharpness = sharpness
+        tumours = [index for index in range(task.classes) if index != task.healthy]
+        self.register_buffer("tumours", torch.tensor(tumours), persistent=False)
 
     def features(self, images: Tensor) -> Tensor:
         raise NotImplementedError
@@ -38,8 +41,8 @@ class EvidenceModel(Classifier):
 
     def pool(self, maps: Tensor) -> Tensor:
         """Log-sum-exp over positions, scaled so that a constant map pools to its value at any size."""
-        flat = maps.flatten(2) * self.sharpness
-        return (flat.logsumexp(2) - math.log(flat.shape[2])) / self.sharpness
+        flat = maps.flatten(2) * self.settings.sharpness
+        return (flat.logsumexp(2) - math.log(flat.shape[2])) / self.settings.sharpness
 
     def forward(self, images: Tensor) -> Tensor:
         return self.pool(self.evidence(images))

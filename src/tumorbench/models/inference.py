@@ -6,16 +6,14 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
+from tumorbench.arrays import Floats, Pixels, Rows
 from tumorbench.models.base import Classifier
 from tumorbench.models.device import autocast
 from tumorbench.models.evidence import EvidenceModel, outside_anatomy
-from tumorbench.settings.run import Run
 
-Floats = NDArray[np.float32]
 # Besides the image itself, five-pass averaging sees (mirror, degrees, zoom):
 _FIVE_PASS = ((-1, 0.0, 1.0), (1, 5.0, 1.0), (1, -5.0, 1.0), (1, 0.0, 0.95))
 
@@ -72,7 +70,7 @@ class Outputs:
     """One row for each image. Arrays that a model does not have are zero columns wide."""
 
     log_probabilities: Floats
-    traits: Floats  # channel means of the inner layers, for judging familiarity
+    features: Floats  # channel means of the inner layers, for telling out-of-distribution images
     evidence: Floats  # the mean magnitude, and the positive tumour evidence outside the head and in all
 
 
@@ -83,11 +81,11 @@ def _evidence_figures(model: EvidenceModel, images: Tensor, maps: Tensor) -> Ten
 
 
 @torch.inference_mode()
-def _infer_batch(model: Classifier, run: Run, squares: NDArray[np.uint8], tta: str) -> Outputs:
+def _infer_batch(model: Classifier, squares: Pixels, tta: str) -> Outputs:
     device, count = device_of(model), len(squares)
     # Kernels round differently at different batch sizes. At one size, an image's score is its own.
     padded = np.pad(squares, ((0, batch_size(device) - count), (0, 0), (0, 0)))
-    images = to_input(torch.from_numpy(padded).to(device), run.arch.size)
+    images = to_input(torch.from_numpy(padded).to(device), model.settings.size)
     seen: dict[torch.nn.Module, Tensor] = {}
 
     def record(layer: torch.nn.Module, _: object, output: Tensor) -> None:
@@ -96,7 +94,7 @@ def _infer_batch(model: Classifier, run: Run, squares: NDArray[np.uint8], tta: s
 
     hooks = [layer.register_forward_hook(record) for layer in model.layers().values()]
     try:
-        with autocast(device, run.train.amp):
+        with autocast(device, model.settings.amp):
             scores, maps = classify(model, images, tta)
     finally:
         for hook in hooks:
@@ -109,14 +107,12 @@ def _infer_batch(model: Classifier, run: Run, squares: NDArray[np.uint8], tta: s
     return Outputs(*(part[:count].float().cpu().numpy() for part in parts))
 
 
-def infer(
-    model: Classifier, run: Run, squares: NDArray[np.uint8], rows: NDArray[np.int64], tta: str | None = None
-) -> Outputs:
-    """Score `squares[rows]`, each exactly once, with the run's test-time views unless `tta` names others."""
+def infer(model: Classifier, squares: Pixels, rows: Rows, tta: str | None = None) -> Outputs:
+    """Score `squares[rows]`, each once, with the model's test-time views unless `tta` names others."""
     model.eval()
     step = batch_size(device_of(model))
     batches = [
-        _infer_batch(model, run, squares[rows[start : start + step]], tta or run.train.tta)
+        _infer_batch(model, squares[rows[start : start + step]], tta or model.settings.tta)
         for start in range(0, len(rows), step)
     ]
     return Outputs(*(np.concatenate([getattr(b, field.name) for b in batches]) for field in fields(Outputs)))

@@ -5,18 +5,39 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tumorbench.settings.run import Settings
+from tumorbench.arrays import Floats, Mask
+from tumorbench.records import Record
 
-Floats = NDArray[np.floating]
 SHRINKAGE = 0.1
 
 
-class Thresholds(Settings):
+@dataclass(frozen=True)
+class Predictions:
+    """One row for each image."""
+
+    probabilities: Floats
+    calibrated: Floats
+    unfamiliar: Mask
+    close_call: Mask
+    evidence: Floats
+
+
+class Thresholds(Record):
     """All three are set on validation images."""
 
     temperature: float
     unfamiliar: float  # the largest familiar distance
     close_call: float  # the smallest margin that is not a close call
+
+    def apply(self, logits: Floats, distances: Floats | None = None) -> Predictions:
+        calibrated = calibrate(logits, self.temperature)
+        return Predictions(
+            probabilities=calibrate(logits, 1.0),
+            calibrated=calibrated,
+            unfamiliar=np.zeros(len(logits), bool) if distances is None else distances > self.unfamiliar,
+            close_call=margin(calibrated) < self.close_call,
+            evidence=logits[:, :0],
+        )
 
 
 def calibrate(logits: Floats, temperature: float) -> NDArray[np.float64]:
@@ -31,22 +52,22 @@ def margin(probabilities: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Familiarity:
-    """A Gaussian over the training images' inner activations. It holds no image."""
+class FeatureDistribution:
+    """A Gaussian over the training images' features, for out-of-distribution scores. It holds no image."""
 
     mean: NDArray[np.float32]
     whitening: NDArray[np.float32]
 
     @classmethod
-    def fit(cls, traits: Floats) -> "Familiarity":
-        count, width = traits.shape
-        mean, spread = traits.mean(0, dtype=np.float64), traits.std(0, dtype=np.float64)
+    def fit(cls, features: Floats) -> "FeatureDistribution":
+        count, width = features.shape
+        mean, spread = features.mean(0, dtype=np.float64), features.std(0, dtype=np.float64)
         spread += 0.1 * spread.sum() / max(width, 1) + 1e-6  # a dead channel must not weigh infinitely
-        standard = (traits - mean) / spread
+        standard = (features - mean) / spread
         variances, axes = np.linalg.eigh(standard.T @ standard / count)
         whitening = axes / np.sqrt(variances.clip(0) + SHRINKAGE + width / count) / spread[:, None]
         return cls(mean.astype(np.float32), whitening.astype(np.float32))
 
-    def distance(self, traits: Floats) -> Floats:
+    def distance(self, features: Floats) -> Floats:
         """The Mahalanobis distance from the training images."""
-        return np.linalg.norm((traits - self.mean) @ self.whitening, axis=1)
+        return np.linalg.norm((features - self.mean) @ self.whitening, axis=1)

@@ -8,10 +8,11 @@ from typing import Any
 import pandas as pd
 import plotly.graph_objects as go
 
-from tumorbench.evaluation.metrics import Figures
+from tumorbench.report.findings import Findings
+from tumorbench.report.results import Results
 from tumorbench.report.sheet import INK, MUTED, WARNING
-from tumorbench.report.study import Study
 from tumorbench.report.tables import Tables
+from tumorbench.training.settings import Search
 
 Chart = dict[str, Any]
 Colours = dict[str, str]
@@ -32,11 +33,11 @@ WHOLE = PERCENT | {"range": [-0.02, 1.03]}
 LEGEND = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"}
 
 
-def model_colours(study: Study) -> Colours:
+def model_colours(study: Results) -> Colours:
     return dict(zip(study.models, cycle(PALETTE), strict=False))
 
 
-def make_charts(study: Study, findings: Figures, tables: Tables) -> dict[str, list[Chart]]:
+def make_charts(study: Results, findings: Findings, tables: Tables) -> dict[str, list[Chart]]:
     """Each topic's charts. One with nothing to draw has none."""
     colours = model_colours(study)
 
@@ -45,7 +46,7 @@ def make_charts(study: Study, findings: Figures, tables: Tables) -> dict[str, li
 
     recall = tables["recall"]
     span = [max(recall["low"].min() - 0.02, -0.02), 1.02]
-    tuned = {name: results.tuning for name, results in study.models.items() if results.tuning}
+    tuned = {name: results.searches.folds for name, results in study.models.items() if results.searches}
     figures = {
         "accuracy": [_intervals(tables["accuracy"], "accuracy", "", colours)],
         "cost": [_cost(tables["cost"], colours)] if (tables["cost"]["gflops"] > 0).any() else [],
@@ -59,14 +60,14 @@ def make_charts(study: Study, findings: Figures, tables: Tables) -> dict[str, li
             _learning(tables["learning"], y, colours) for y in ("loss", "accuracy") if len(tables["learning"])
         ],
         "pointing": _pointing(findings),
-        "tuning": [_tuning(name, tuning["folds"]) for name, tuning in tuned.items()],
+        "tuning": [_tuning(name, folds) for name, folds in tuned.items()],
     }
     for figure in (figure for topic in figures.values() for figure in topic):
         figure.add_annotation(
             **{"x": 1, "y": 1, "xref": "paper", "yref": "paper", "xanchor": "right", "yanchor": "bottom"},
             text=_text(study.stamp),
             showarrow=False,
-            font={"size": 10, "color": WARNING if study.synthetic else MUTED},
+            font={"size": 10, "color": WARNING if findings.synthetic else MUTED},
         )
     return {topic: [figure.to_dict() for figure in found] for topic, found in figures.items()}
 
@@ -212,11 +213,11 @@ def _counting(title: str, last: int) -> Chart:
     return {"title": title, "dtick": 1 if last <= 10 else None}
 
 
-def _pointing(findings: Figures) -> list[go.Figure]:
+def _pointing(findings: Findings) -> list[go.Figure]:
     rows = [
-        {"model": _text(name), "map": kind, **parts["all"]}
-        for name, model in findings["by_model"].items()
-        for kind, parts in model["explanation"].get("localisation", {}).items()
+        {"model": _text(name), "map": kind, **scores.model_dump()}
+        for name, model in findings.by_model.items()
+        for kind, scores in model.located.items()
     ]
     if not rows:
         return []
@@ -234,10 +235,10 @@ def _pointing(findings: Figures) -> list[go.Figure]:
     return [_figure("", traces, x, y, 360, **layout)]
 
 
-def _tuning(name: str, folds: list[Figures]) -> go.Figure:
+def _tuning(name: str, folds: list[Search]) -> go.Figure:
     traces = []
     for index, (fold, colour) in enumerate(zip(folds, cycle(PALETTE), strict=False)):
-        trials = [trial for trial in fold["trials"] if trial["loss"] is not None]
+        trials = [trial for trial in fold.trials if trial["loss"] is not None]
         complete = [trial for trial in trials if trial["state"] == "complete"]
         symbols = ["circle" if trial["state"] == "complete" else "circle-open" for trial in trials]
         style = {
@@ -251,6 +252,4 @@ def _tuning(name: str, folds: list[Figures]) -> go.Figure:
                 label, (t["number"] for t in trials), (t["loss"] for t in trials), colour, "markers", **style
             ),
         ]
-    return _figure(
-        name, traces, _counting("Trial", len(folds[0]["trials"])), {"title": "Validation loss"}, 290
-    )
+    return _figure(name, traces, _counting("Trial", len(folds[0].trials)), {"title": "Validation loss"}, 290)

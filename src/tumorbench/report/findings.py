@@ -1,100 +1,148 @@
-"""Every figure of a study, computed once. The metrics files, the charts and the report all quote these."""
+"""Every figure of a study. `metrics/details.json` holds them, and the charts and the report quote them."""
 
 from statistics import fmean
+from typing import Any
 
 import numpy as np
-import pandas as pd
+from pydantic import field_serializer, field_validator
 
-from tumorbench.evaluation.calibration import brier
-from tumorbench.evaluation.metrics import Figures, is_correct, measure, probabilities, share
-from tumorbench.evaluation.paired import compare_pairs
-from tumorbench.evaluation.repeats import average, spread
-from tumorbench.report.study import Results, Study
-
-SPREAD = ("accuracy", "macro_f1", "macro_auroc", "ece")
-
-
-def find(study: Study) -> Figures:
-    """The findings, with models in the order of their validation scores. The first is the chosen one."""
-    images, classes = study.images, study.store.classes
-    tested = images[images["tested"]]
-    models = {name: _assess(study, results) for name, results in study.models.items()}
-    order = sorted(models, key=lambda name: (-models[name]["val_accuracy"], models[name]["val_brier"]))
-    correct = {name: np.stack([is_correct(s) for s in study.models[name].of("test")]) for name in order}
-    return {
-        "best_model": order[0],
-        "synthetic": study.synthetic,
-        "fingerprint": study.split["fingerprint"],
-        "test_images": len(tested),
-        "test_groups": tested["group"].nunique(),
-        "test_leaked": int(tested["leaked"].sum()),
-        "leaked_share": float(tested["leaked"].mean()),
-        "patient_known_share": float(images["patient_known"].mean()),
-        "classes": {name: _census(images[images["label"] == index]) for index, name in enumerate(classes)},
-        "by_model": {name: models[name] for name in order},
-        "pairs": compare_pairs(correct, tested["group"].sort_index().to_numpy()),
-    }
+from tumorbench.arrays import Mask
+from tumorbench.evaluation.metrics import Accuracy, Metrics
+from tumorbench.explain.result import Localisation, MapMetrics
+from tumorbench.report.results import ModelResults, Results
+from tumorbench.splitting.split import Split
+from tumorbench.statistics.figures import Figures, spread
+from tumorbench.statistics.paired import Pair, compare_pairs
 
 
-def _census(images: pd.DataFrame) -> Figures:
-    return {
-        "images": len(images),
-        "groups": images["group"].nunique(),
-        "test_images": int(images["tested"].sum()),
-        "test_leaked": int(images["leaked"].sum()),
-        "patient_known_share": float(images["patient_known"].mean()) if len(images) else None,
-    }
+class Census(Figures):
+    images: int
+    groups: int
+    test_images: int
+    test_leaked: int
+    patient_known_share: float
 
 
-def _assess(study: Study, results: Results) -> Figures:
-    def measured(tables: list[pd.DataFrame]) -> list[Figures]:
-        return [measure(scores, study.store.classes, study.plan["healthy_class"]) for scores in tables]
+class ModelFindings(Figures):
+    """Means over the seeds. It says what was trained, lest a cut model read as the published one."""
 
-    def where(column: str, value: bool) -> list[pd.DataFrame]:
-        return [scores[study.images.loc[scores["row"], column].to_numpy() == value] for scores in test]
+    architecture: str
+    changes: str | None
+    weights: str
+    depth: int | None
+    input_size: int
+    parameters: int
+    gflops: float
+    used_masks: bool
+    brightness: float
+    val_accuracy: float
+    val_brier: float
+    temperature: float
+    test: Metrics
+    sd: dict[str, float | None]
+    accuracy_by_seed: list[float | None]
+    leaked: Accuracy
+    clean: Accuracy
+    by_source: dict[str, Metrics]
+    external_test: Metrics | None
+    explanation: MapMetrics | None
 
-    test, val = results.of("test"), results.of("val")
-    by_seed = measured(test)
-    sources = {"matched": True, "unmatched": False} if study.split["has_reference"] else {}
-    # Every fold's model scores the whole external set, so there the folds are repeats too.
-    external = [fold for scores in results.of("external") for _, fold in scores.groupby("fold")]
-    return {
-        **_identity(results),
-        "val_accuracy": fmean(is_correct(scores).mean() for scores in val),
-        "val_brier": fmean(brier(probabilities(scores), scores["label"].to_numpy()) for scores in val),
-        "temperature": fmean(run["temperature"] for run in results.runs),
-        "test": average(by_seed),
-        "sd": {key: spread(by_seed, key) for key in SPREAD},
-        "accuracy_by_seed": [figures["accuracy"] for figures in by_seed],
-        "leaked": _accuracy(where("leaked", True)),
-        "clean": _accuracy(where("leaked", False)),
-        "by_source": {name: average(measured(where("matched", value))) for name, value in sources.items()},
-        "external_test": average(measured(external)) if external else {},
-        "explanation": results.explanation,
-    }
+    @field_serializer("external_test", "explanation", mode="wrap")
+    def _none_as_empty(self, value: Any, dump: Any) -> Any:
+        return dump(value) or {}
+
+    @field_validator("external_test", "explanation", mode="before")
+    @classmethod
+    def _empty_as_none(cls, value: Any) -> Any:
+        return value or None
+
+    @property
+    def located(self) -> dict[str, Localisation]:
+        """The scores of each map and control over all masked test images. Empty without masks."""
+        return (
+            {name: by["all"] for name, by in self.explanation.localisation.items()}
+            if self.explanation
+            else {}
+        )
 
 
-def _accuracy(tables: list[pd.DataFrame]) -> Figures:
-    return average([share("accuracy", is_correct(scores), scores["group"].to_numpy()) for scores in tables])
+class Findings(Figures):
+    best_model: str
+    synthetic: bool
+    fingerprint: str
+    test_images: int
+    test_groups: int
+    test_leaked: int
+    leaked_share: float
+    patient_known_share: float
+    classes: dict[str, Census]
+    by_model: dict[str, ModelFindings]  # in the order of their validation scores
+    pairs: list[Pair]
 
 
-def _identity(results: Results) -> Figures:
-    """What exactly was trained, so that a cut-down model never reads as the published one."""
-    run = results.runs[0]["run"]
-    arch = run["arch"]
-    if arch["weights"]:  # its path is private, and its checksum says more
-        weights = f"local file, sha256 {(run['weights_sha256'] or 'unknown')[:12]}"
-    else:
-        weights = arch["tag"] if arch["pretrained"] else "none (from scratch)"
-    changes = ({"depth": arch["depth"]} if arch["depth"] else {}) | arch["options"]
-    return {
-        "architecture": (arch["tag"] or arch["family"]).partition(".")[0] + " (altered)" * bool(changes),
-        "changes": ", ".join(f"{name}={value}" for name, value in sorted(changes.items())) or None,
-        "weights": weights,
-        "depth": results.profile["blocks"] or arch["depth"],
-        "input_size": arch["size"],
-        "parameters": results.profile["parameters"],
-        "gflops": results.profile["gflops"],
-        "used_masks": any(fitted["used_masks"] for fitted in results.runs),
-        "brightness": max(fitted["run"]["arch"]["brightness"] for fitted in results.runs),
-    }
+def find(study: Results) -> Findings:
+    split = study.split
+    models = {name: _over_seeds(results) for name, results in study.models.items()}
+    order = sorted(models, key=lambda name: (-models[name].val_accuracy, models[name].val_brier))
+    correct = {name: np.stack([scores.correct for scores in study.models[name].test]) for name in order}
+    return Findings(
+        best_model=order[0],
+        synthetic=study.store.about.synthetic,
+        fingerprint=split.summary.fingerprint,
+        test_images=split.tested.sum(),
+        test_groups=len(set(split.groups[split.tested])),
+        test_leaked=split.leaked.sum(),
+        leaked_share=split.leaked[split.tested].mean(),
+        patient_known_share=split.patient_known.mean(),
+        classes={
+            name: _census(split, split.labels == index) for index, name in enumerate(study.store.classes)
+        },
+        by_model={name: models[name] for name in order},
+        pairs=compare_pairs(correct, split.groups[split.tested]),
+    )
+
+
+def _census(split: Split, members: Mask) -> Census:
+    return Census(
+        images=members.sum(),
+        groups=len(set(split.groups[members])),
+        test_images=split.tested[members].sum(),
+        test_leaked=split.leaked[members].sum(),
+        patient_known_share=split.patient_known[members].mean(),
+    )
+
+
+def _over_seeds(results: ModelResults) -> ModelFindings:
+    run, seeds = results.runs[0].run, results.assessments
+    settings = run.settings
+    changes = ({"depth": settings["depth"]} if settings.get("depth") else {}) | settings.get("options", {})
+    architecture = settings.get("tag", run.family).partition(".")[0]
+    tests = [seed.test.model_dump() for seed in seeds]
+    external = [fold for seed in seeds for fold in seed.external]
+    return ModelFindings(
+        architecture=f"{architecture} (altered)" if changes else architecture,
+        changes=", ".join(f"{name}={value}" for name, value in sorted(changes.items())) or None,
+        weights=run.starting_weights,
+        depth=results.cost.blocks or settings.get("depth"),
+        input_size=settings["size"],
+        parameters=results.cost.parameters,
+        gflops=results.cost.gflops,
+        used_masks=any(fitted.used_masks for fitted in results.runs),
+        brightness=max(fitted.run.settings.get("brightness", 0) for fitted in results.runs),
+        val_accuracy=fmean(seed.val_accuracy for seed in seeds),
+        val_brier=fmean(seed.val_brier for seed in seeds),
+        temperature=fmean(fitted.temperature for fitted in results.runs),
+        test=Metrics.average([seed.test for seed in seeds]),
+        sd={
+            key: spread([test[key] for test in tests])
+            for key in ("accuracy", "macro_f1", "macro_auroc", "ece")
+        },
+        accuracy_by_seed=[seed.test.accuracy.value for seed in seeds],
+        leaked=Accuracy.average([seed.leaked for seed in seeds]),
+        clean=Accuracy.average([seed.clean for seed in seeds]),
+        by_source={
+            name: Metrics.average([seed.by_source[name] for seed in seeds]) for name in seeds[0].by_source
+        },
+        external_test=Metrics.average(external) if external else None,
+        explanation=results.explanation.metrics if results.explanation else None,
+    )

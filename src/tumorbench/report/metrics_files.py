@@ -3,35 +3,41 @@
 from pathlib import Path
 from typing import Any
 
-from tumorbench.evaluation.metrics import Figures
 from tumorbench.files import write_json
+from tumorbench.records import Record
+from tumorbench.report.findings import Findings, ModelFindings
 
 DECIMALS = 4
 STUDY = ("synthetic", "fingerprint", "test_images", "patient_known_share")
 ACCURACY = ("accuracy", "accuracy_low", "accuracy_high", "accuracy_wilson_low", "accuracy_wilson_high")
-HEADLINE = ("macro_f1", "macro_auroc", "ece", "sensitivity", "specificity")
-REFERRAL = ("referred_share", "accuracy_unreferred")
+HEADLINE = (
+    "macro_f1",
+    "macro_auroc",
+    "ece",
+    "sensitivity",
+    "specificity",
+    "referred_share",
+    "accuracy_unreferred",
+)
 FURTHER = ("macro_precision", "macro_recall", "brier", "evidence_magnitude", "evidence_outside")
 IDENTITY = ("architecture", "weights", "depth", "input_size", "parameters", "gflops")
 BY_CLASS = ("precision", "recall", "f1", "auroc")
 
 
-def write_metrics(findings: Figures, folder: Path) -> None:
-    best, models = findings["best_model"], findings["by_model"]
+def write_metrics(findings: Findings, folder: Path) -> None:
+    best, models = findings.best_model, findings.by_model
     summary = {"best_model": best, **_headline(findings, models[best]), **_pick(findings, STUDY)}
     by_model = {
         name: {
             **_headline(findings, model),
-            **_pick(model["test"], FURTHER),
+            **_pick(model.test, FURTHER),
             **_pick(model, IDENTITY),
-            "synthetic": findings["synthetic"],
-            "classes": {
-                label: _pick(figures, BY_CLASS) for label, figures in model["test"]["classes"].items()
-            },
+            "synthetic": findings.synthetic,
+            "classes": {label: _pick(figures, BY_CLASS) for label, figures in model.test.classes.items()},
         }
         for name, model in sorted(models.items())
     }
-    for name, content in (("summary", summary), ("models", by_model), ("details", findings)):
+    for name, content in (("summary", summary), ("models", by_model), ("details", findings.model_dump())):
         write_json(folder / f"{name}.json", rounded(content))
 
 
@@ -46,24 +52,26 @@ def rounded(content: Any) -> Any:
     return content
 
 
-def _pick(figures: Figures, keys: tuple[str, ...]) -> Figures:
-    return {key: figures[key] for key in keys}
+def _pick(figures: Record, keys: tuple[str, ...]) -> dict[str, Any]:
+    flat = figures.model_dump()
+    return {key: flat[key] for key in keys}
 
 
-def _headline(findings: Figures, model: Figures) -> Figures:
-    located = model["explanation"].get("localisation", {}).get("chosen", {}).get("all", {})
+def _headline(findings: Findings, model: ModelFindings) -> dict[str, Any]:
+    located = model.located.get("chosen")
+    parts = {name: model.by_source.get(name) for name in ("matched", "unmatched")} | {
+        "external": model.external_test
+    }
     return {
-        **_pick(model["test"], ACCURACY),
-        "accuracy_sd": model["sd"]["accuracy"],
-        "leaked_share": findings["leaked_share"],
-        "accuracy_leaked": model["leaked"]["accuracy"],
-        "accuracy_clean": model["clean"]["accuracy"],
-        "accuracy_matched": model["by_source"].get("matched", {}).get("accuracy"),
-        "accuracy_unmatched": model["by_source"].get("unmatched", {}).get("accuracy"),
-        "accuracy_external": model["external_test"].get("accuracy"),
-        "val_accuracy": model["val_accuracy"],
-        **_pick(model["test"], HEADLINE + REFERRAL),
-        "pointing": located.get("pointing"),
-        "dice": located.get("dice"),
-        "used_masks": model["used_masks"],
+        **_pick(model.test, ACCURACY),
+        "accuracy_sd": model.sd["accuracy"],
+        "leaked_share": findings.leaked_share,
+        "accuracy_leaked": model.leaked.accuracy.value,
+        "accuracy_clean": model.clean.accuracy.value,
+        **{f"accuracy_{name}": part.accuracy.value if part else None for name, part in parts.items()},
+        "val_accuracy": model.val_accuracy,
+        **_pick(model.test, HEADLINE),
+        "pointing": located.pointing.value if located else None,
+        "dice": located.dice.value if located else None,
+        "used_masks": model.used_masks,
     }

@@ -10,17 +10,19 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL.Image import Image
 from plotly.offline import get_plotlyjs
 
-from tumorbench.evaluation.metrics import Figures
 from tumorbench.files import atomic
 from tumorbench.report.charts import MAPS, make_charts, model_colours
+from tumorbench.report.findings import Findings
 from tumorbench.report.panels import method_name
-from tumorbench.report.study import Study
+from tumorbench.report.results import Results
 from tumorbench.report.tables import Tables
 
 UNDEFINED = "\N{EN DASH}"
 
 
-def write_page(study: Study, findings: Figures, tables: Tables, panels: dict[str, Image], path: Path) -> None:
+def write_page(
+    study: Results, findings: Findings, tables: Tables, panels: dict[str, Image], path: Path
+) -> None:
     environment = Environment(
         loader=PackageLoader("tumorbench.report"),
         autoescape=True,
@@ -41,13 +43,13 @@ def write_page(study: Study, findings: Figures, tables: Tables, panels: dict[str
     environment.globals |= {
         "study": study,
         "found": findings,
-        "models": findings["by_model"],
-        "best": findings["by_model"][findings["best_model"]],
+        "models": findings.by_model,
+        "best": findings.by_model[findings.best_model],
         "rivals": _rivals(findings),
         "maps": {kind: label for kind, (label, _, _) in MAPS.items()},
         "colours": model_colours(study),
         "charts": make_charts(study, findings, tables),
-        "pictures": {name: _embedded(panel) for name, panel in panels.items() if study.plan["panels"]},
+        "pictures": {name: _embedded(panel) for name, panel in panels.items()},
     }
     with atomic(path) as scratch:
         page = environment.get_template("report.html").render(plotly=get_plotlyjs())
@@ -69,15 +71,17 @@ def _listing(names: list[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def _rivals(findings: Figures) -> dict[str, dict[str, list[str]]]:
+def _rivals(findings: Findings) -> dict[str, dict[str, list[str]]]:
     """For each model, those that it is `ahead` of, `level` with and `behind` on the test images."""
     rivals: dict[str, dict[str, list[str]]] = {
-        name: {"ahead": [], "level": [], "behind": []} for name in findings["by_model"]
+        name: {"ahead": [], "level": [], "behind": []} for name in findings.by_model
     }
-    for pair in findings["pairs"]:
-        winner, loser = (pair["first"], pair["second"])[:: 1 if pair["difference"] > 0 else -1]
-        rivals[winner]["ahead" if pair["distinct"] else "level"].append(loser)
-        rivals[loser]["behind" if pair["distinct"] else "level"].append(winner)
+    for pair in findings.pairs:
+        winner, loser = (
+            (pair.first, pair.second) if (pair.difference.value or 0) > 0 else (pair.second, pair.first)
+        )
+        rivals[winner]["ahead" if pair.distinct else "level"].append(loser)
+        rivals[loser]["behind" if pair.distinct else "level"].append(winner)
     return rivals
 
 

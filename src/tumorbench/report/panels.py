@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from PIL.Image import Image
 
-from tumorbench.data.store import Store
-from tumorbench.evaluation.metrics import is_correct, probabilities
-from tumorbench.files import atomic
-from tumorbench.report.sheet import BAD, COLUMNS, GOOD, INK, TILE, Pixels, Tile, picture, sheet
-from tumorbench.report.study import Results, Study
+from tumorbench.arrays import Pixels
+from tumorbench.files import atomic, emptied
+from tumorbench.report.results import ModelResults, Results
+from tumorbench.report.sheet import BAD, COLUMNS, GOOD, INK, TILE, Tile, picture, sheet
+from tumorbench.store.store import Store
 
 Sections = dict[str, list[Tile]]
 PAIRS = COLUMNS // 2
@@ -20,20 +20,20 @@ METHODS = {"gradcam": "Grad-CAM", "layercam": "LayerCAM", "hirescam": "HiResCAM"
 OTHER_METHODS = {"rollout": "attention rollout", "evidence": "evidence map"}
 
 
-def make_panels(study: Study) -> dict[str, Image]:
+def make_panels(study: Results) -> dict[str, Image]:
     """The panels by file name. One with nothing to show is left out."""
     leaks = _leaks(study)
     links = "Test images and their relatives in training or validation" if len(leaks) else "Links found"
     panels = {
         "samples": ("Samples of each class", _samples(study)),
-        "leaks": (links, _links(study, leaks if len(leaks) else study.links)),
+        "leaks": (links, _links(study, leaks if len(leaks) else study.audit.links)),
         "conflicts": ("Copies with conflicting labels", _conflicts(study)),
     }
     for name, results in study.models.items():
         panels[f"predictions-{name}"] = (f"Predictions of {name}", _predictions(study.store, results))
         if results.explanation:
-            title = f"{name}: scan | {method_name(results.explanation['method'])} (chosen) | Grad-CAM"
-            panels[f"maps-{name}"] = (title, _maps(study.store, results))
+            title = f"{name}: scan | {method_name(results.explanation.metrics.method)} (chosen) | Grad-CAM"
+            panels[f"maps-{name}"] = (title, _maps(study.store, results.explanation.cases))
     return {
         name: sheet(title, study.stamp, parts)
         for name, (title, parts) in panels.items()
@@ -42,8 +42,7 @@ def make_panels(study: Study) -> dict[str, Image]:
 
 
 def write_panels(panels: dict[str, Image], folder: Path) -> None:
-    for stale in folder.glob("*.png"):
-        stale.unlink()
+    emptied(folder)
     for name, panel in panels.items():
         with atomic(folder / f"{name}.png") as scratch:
             panel.save(scratch, compress_level=1)
@@ -64,35 +63,34 @@ def _outlined(store: Store, row: int, heat: Pixels | None = None, size: int = TI
     return picture(store.images[row], heat, store.masks(row) if store.has_mask[row] else None, size)
 
 
-def _samples(study: Study) -> Sections:
+def _samples(study: Results) -> Sections:
     return {
         study.store.classes[label]: [
             Tile([_outlined(study.store, row)], [f"image {row}"]) for row in _evenly(members, COLUMNS).index
         ]
-        for label, members in study.images.groupby("label")
+        for label, members in pd.DataFrame({"label": study.split.labels}).groupby("label")
     }
 
 
-def _leaks(study: Study) -> pd.DataFrame:
+def _leaks(study: Results) -> pd.DataFrame:
     """The links that cross the split, each turned so that `a` is the test image."""
-    links = pd.concat([study.links, study.links.rename(columns={"a": "b", "b": "a"})])
-    roles = study.images.filter(like="fold_")
-    tested, seen = (roles.loc[links["a"]] == "test"), roles.loc[links["b"]].isin(["train", "val"])
-    return links[(tested.to_numpy() & seen.to_numpy()).any(axis=1)]
+    links = pd.concat([study.audit.links, study.audit.links.rename(columns={"a": "b", "b": "a"})])
+    tested = study.split.roles == "test"
+    return links[(tested[:, links["a"]] & ~tested[:, links["b"]]).any(0)]
 
 
-def _pair(study: Study, a: int, b: int, colour: str = INK) -> Tile:
+def _pair(study: Results, a: int, b: int, colour: str = INK) -> Tile:
     store = study.store
     places = [f"image {row}" for row in (a, b)]
-    if study.split["folds"] == 1:
-        places = [f"image {row} ({study.images.loc[row, 'fold_0']})" for row in (a, b)]
+    if study.split.summary.folds == 1:
+        places = [f"image {row} ({study.split.roles[0, row]})" for row in (a, b)]
     labels = [store.classes[store.labels[row]] for row in (a, b)]
     return Tile(
         [picture(store.images[row]) for row in (a, b)], [" | ".join(labels), " | ".join(places)], colour
     )
 
 
-def _links(study: Study, links: pd.DataFrame) -> Sections:
+def _links(study: Results, links: pd.DataFrame) -> Sections:
     sections = {}
     for kind, heading in LINKS.items():
         found = links[links["kind"] == kind].sort_values("score", ascending=False, kind="stable")
@@ -103,19 +101,17 @@ def _links(study: Study, links: pd.DataFrame) -> Sections:
     return sections
 
 
-def _conflicts(study: Study) -> Sections:
-    copies, labels = study.links[study.links["kind"] == "copy"], study.store.labels
+def _conflicts(study: Results) -> Sections:
+    copies, labels = study.audit.links[study.audit.links["kind"] == "copy"], study.store.labels
     found = copies[labels[copies["a"]] != labels[copies["b"]]]
     return {"": [_pair(study, a, b, BAD) for a, b in _evenly(found, 2 * PAIRS)[["a", "b"]].to_numpy()]}
 
 
-def _predictions(store: Store, results: Results) -> Sections:
-    scores = results.of("test")[0]
-    cases = scores[["row", "label"]].assign(
-        predicted=probabilities(scores).argmax(1),
-        confidence=probabilities(scores, calibrated=True).max(1),
-        correct=is_correct(scores),
-    )
+def _predictions(store: Store, results: ModelResults) -> Sections:
+    scores = results.test[0]
+    cases = pd.DataFrame(
+        {"row": scores.rows, "label": scores.labels, "predicted": scores.predicted, "correct": scores.correct}
+    ).assign(confidence=scores.predictions.calibrated.max(1))
     cases = cases.sort_values("confidence", ascending=False, kind="stable")
     return {
         f"{heading}, from the most confident to the least": [
@@ -134,9 +130,9 @@ def _predictions(store: Store, results: Results) -> Sections:
     }
 
 
-def _maps(store: Store, results: Results) -> Sections:
+def _maps(store: Store, cases: pd.DataFrame) -> Sections:
     sections: Sections = {}
-    for case in results.cases.itertuples():
+    for case in cases.itertuples():
         rank, colour = str(case.kind).capitalize(), INK
         if not np.isnan(case.dice):
             place, colour = ("inside", GOOD) if case.hit >= 0.5 else ("outside", BAD)

@@ -8,13 +8,15 @@ import pandas as pd
 from sklearn.metrics import confusion_matrix, roc_curve
 
 from tumorbench.evaluation.calibration import reliability
-from tumorbench.evaluation.metrics import Figures, probabilities
+from tumorbench.evaluation.scores import Scores
 from tumorbench.files import atomic, spreadsheet_text
+from tumorbench.report.findings import Findings, ModelFindings
 from tumorbench.report.metrics_files import rounded
-from tumorbench.report.study import Results, Study
+from tumorbench.report.results import ModelResults, Results
+from tumorbench.statistics.figures import Share
 
 Tables = dict[str, pd.DataFrame]
-Rows = list[tuple[object, ...]]
+Lines = list[tuple[object, ...]]
 CLASS_COLUMNS = ("class", "actual", "predicted")
 # Good models differ in the top left corner, so that is where the curve is read most often.
 FALSE_POSITIVE_RATES = (
@@ -22,36 +24,30 @@ FALSE_POSITIVE_RATES = (
 )
 
 
-def make_tables(study: Study, findings: Figures) -> Tables:
+def make_tables(study: Results, findings: Findings) -> Tables:
     """Tables of counts and curves pool the seeds; the others hold their mean."""
-    classes, figures = study.store.classes, findings["by_model"]
-    scores = {name: pd.concat(results.of("test")) for name, results in study.models.items()}
+    classes, figures = study.store.classes, findings.by_model
+    scores = {name: Scores.joined(results.test) for name, results in study.models.items()}
 
-    def table(columns: str, rows: Callable[[str], Rows]) -> pd.DataFrame:
+    def table(columns: str, rows: Callable[[str], Lines]) -> pd.DataFrame:
         content = [(name, *row) for name in figures for row in rows(name)]
         return pd.DataFrame(content, columns=["model", *columns.split()])
 
-    def accuracy(name: str) -> tuple[object, ...]:
-        return _interval(figures[name]["test"], "accuracy")
-
-    def leaks(name: str) -> tuple[object, ...]:
-        return (
-            findings["leaked_share"],
-            figures[name]["leaked"]["accuracy"],
-            figures[name]["clean"]["accuracy"],
-        )
+    def accuracy(name: str) -> Lines:
+        model = figures[name]
+        leaks = findings.leaked_share, model.leaked.accuracy.value, model.clean.accuracy.value
+        return [(*_ends(model.test.accuracy), *leaks)]
 
     return {
         "accuracy": table(
-            "accuracy low high wilson_low wilson_high leaked_share accuracy_leaked accuracy_clean",
-            lambda name: [(*accuracy(name), *leaks(name))],
+            "accuracy low high wilson_low wilson_high leaked_share accuracy_leaked accuracy_clean", accuracy
         ),
         "recall": table("class recall low high wilson_low wilson_high", lambda name: _recall(figures[name])),
         "confusion": table("actual predicted count share", lambda name: _confusion(scores[name], classes)),
         "roc": table("class fpr tpr", lambda name: _roc(scores[name], classes)),
         "learning": table("set epoch loss accuracy", lambda name: _learning(study.models[name])),
         "cost": table(
-            "gflops accuracy low high", lambda name: [(figures[name]["gflops"], *accuracy(name)[:3])]
+            "gflops accuracy low high", lambda name: [(figures[name].gflops, *accuracy(name)[0][:3])]
         ),
         "reliability": table("scores images confidence accuracy", lambda name: _reliability(scores[name])),
     }
@@ -69,17 +65,16 @@ def write_tables(tables: Tables, stamp: str, folder: Path) -> None:
             )
 
 
-def _interval(figures: Figures, name: str) -> tuple[object, ...]:
-    return tuple(figures[name + end] for end in ("", "_low", "_high", "_wilson_low", "_wilson_high"))
+def _ends(share: Share) -> tuple[object, ...]:
+    return share.value, share.low, share.high, share.wilson_low, share.wilson_high
 
 
-def _recall(model: Figures) -> Rows:
-    classes = model["test"]["classes"]
-    return [(name, *_interval(figures, "recall")) for name, figures in classes.items() if figures["images"]]
+def _recall(model: ModelFindings) -> Lines:
+    return [(name, *_ends(figures.recall)) for name, figures in model.test.classes.items() if figures.images]
 
 
-def _confusion(scores: pd.DataFrame, classes: list[str]) -> Rows:
-    counts = confusion_matrix(scores["label"], probabilities(scores).argmax(1), labels=range(len(classes)))
+def _confusion(scores: Scores, classes: list[str]) -> Lines:
+    counts = confusion_matrix(scores.labels, scores.predicted, labels=range(len(classes)))
     return [
         (actual, predicted, count, count / row.sum())
         for actual, row in zip(classes, counts, strict=True)
@@ -88,22 +83,22 @@ def _confusion(scores: pd.DataFrame, classes: list[str]) -> Rows:
     ]
 
 
-def _roc(scores: pd.DataFrame, classes: list[str]) -> Rows:
+def _roc(scores: Scores, classes: list[str]) -> Lines:
     """Each class against the rest, read off at fixed rates, so that no row stands for one image."""
-    rows: Rows = []
+    rows: Lines = []
     for index, name in enumerate(classes):
-        members = scores["label"] == index
+        members = scores.labels == index
         if members.any() and not members.all():
-            fpr, tpr, _ = roc_curve(members, probabilities(scores)[:, index])
+            fpr, tpr, _ = roc_curve(members, scores.predictions.probabilities[:, index])
             found = np.interp(FALSE_POSITIVE_RATES, fpr, tpr)
             rows += [(name, *point) for point in [(0.0, 0.0), *zip(FALSE_POSITIVE_RATES, found, strict=True)]]
     return rows
 
 
-def _learning(results: Results) -> Rows:
+def _learning(results: ModelResults) -> Lines:
     """Each epoch's mean over the seeds and folds that reached it."""
     history = pd.DataFrame(
-        [record for run in results.runs for record in run["history"]],
+        [record for run in results.runs for record in run.history],
         columns=["epoch", "loss", "accuracy", "val_loss", "val_accuracy"],
     )
     means = history.groupby("epoch").mean()
@@ -114,10 +109,10 @@ def _learning(results: Results) -> Rows:
     ]
 
 
-def _reliability(scores: pd.DataFrame) -> Rows:
-    labels = scores["label"].to_numpy()
+def _reliability(scores: Scores) -> Lines:
+    found = scores.predictions
     return [
         (name, *row)
-        for name, calibrated in (("raw", False), ("calibrated", True))
-        for row in reliability(probabilities(scores, calibrated), labels).itertuples(index=False)
+        for name, values in (("raw", found.probabilities), ("calibrated", found.calibrated))
+        for row in reliability(values, scores.labels).itertuples(index=False)
     ]

@@ -1,1 +1,1 @@
-"""Typed, validated settings: one run's, the recipes, and a whole study's."""
+"""A study's settings: `params.yaml`, the recipes, and what they mean for each model."""

@@ -1,8 +1,8 @@
-"""The four recipes: for each model, its departures from the defaults in `run.py`."""
+"""The four recipes: for each model, its departures from the defaults of its family."""
 
 from typing import Any
 
-from tumorbench.settings.run import Architecture, Framing, Run
+from tumorbench.store.store import Framing
 
 Values = dict[str, Any]
 
@@ -21,11 +21,9 @@ BASE_TAGS = {
     "eva02": "eva02_base_patch14_224.mim_in22k",
 }
 RESNET = "resnet18.tv_in1k"
-OWN_FAMILIES = ("hybrid", "lesion", "cnn", "vit_scratch", "notumor")
-BUILT_IN = (*BASE_TAGS, "resnet", "lesion_lite", *OWN_FAMILIES)
 
 _PENALTIES: Values = {"l1": 0.005, "tv": 0.005, "outside": 0.2, "dropout": 0.1}
-_SCRATCH: Values = {"pretrained": False, "optimizer": "muon", "lr": 3e-3}
+_SCRATCH: Values = {"optimizer": "muon", "lr": 3e-3}
 _LESION: Values = {
     "tag": "convnext_tiny.fb_in22k_ft_in1k",
     "depth": 3,
@@ -76,8 +74,6 @@ _TRANSFORMER_PAPER: Values = {
 }
 _HYBRID_PAPER: Values = {
     "size": 384,
-    "pretrained": False,
-    "channels": 1,
     "optimizer": "adamw",
     "batch_size": 32,
     "epochs": 45,
@@ -88,7 +84,8 @@ _HYBRID_PAPER: Values = {
     "augment": "none",
 }
 
-# "*" holds what a recipe's models share. A timm tag that a user adds gets that alone.
+# "*" holds what a recipe's models share, as far as their families take it. A model without an entry, such
+# as a timm tag that a user adds, gets that alone. Its family is the file of the same name, or else `timm`.
 RECIPES: dict[str, dict[str, Values]] = {
     "demo": {
         "*": _SCRATCH | {"size": 64, "epochs": 14, "lr": 1e-2, "eval_every": 2, "tta": "none"},
@@ -154,7 +151,7 @@ RECIPES: dict[str, dict[str, Values]] = {
             "focus": 20,
         },
         "hybrid": _SCRATCH | _PENALTIES | {"size": 112, "epochs": 36, "lr": 5e-3, "start_scale": 0.55},
-        "cnn": {"pretrained": False, "size": 96, "epochs": 15, "lr": 5e-4},
+        "cnn": {"size": 96, "epochs": 15, "lr": 5e-4},
         "vit_scratch": _SCRATCH | {"size": 96, "epochs": 15, "lr": 1e-3},
     },
     "full": {
@@ -163,9 +160,9 @@ RECIPES: dict[str, dict[str, Values]] = {
         "resnet": {"tag": "resnet50.a1_in1k", "lr": 1e-3},
         "lesion": _LESION | {"width": 96, "lr": 2e-4, "balance": 0.5, "focus": 10},
         "lesion_lite": _LITE | {"lr": 5e-4, "head_lr_scale": 5, "focus": 10},
-        "hybrid": _SCRATCH | _PENALTIES | {"channels": 1, "epochs": 100},
-        "cnn": {"pretrained": False, "channels": 1, "epochs": 60, "lr": 3e-4},
-        "vit_scratch": _SCRATCH | {"channels": 1, "epochs": 100, "lr": 1e-3},
+        "hybrid": _SCRATCH | _PENALTIES | {"epochs": 100},
+        "cnn": {"epochs": 60, "lr": 3e-4},
+        "vit_scratch": _SCRATCH | {"epochs": 100, "lr": 1e-3},
     },
     "paper": {
         "*": _TRANSFORMER_PAPER,
@@ -190,27 +187,3 @@ RECIPES: dict[str, dict[str, Values]] = {
         "notumor": _HYBRID_PAPER,
     },
 }
-
-
-def resolve(model: str, recipe: str, healthy_class: str = "notumor", **overrides: Any) -> Run:
-    """The settings of `model` under `recipe`, with `overrides` on top."""
-    values: Values = {"family": model if model in OWN_FAMILIES else "timm"}
-    values |= RECIPES[recipe]["*"] | RECIPES[recipe].get(model, {})
-    if model not in BUILT_IN:
-        values["tag"] = model
-    if model == "cnn":
-        values["dropout"] = 0.5
-    if model == "notumor":
-        values["pretrained"] = False
-    if overrides.get("tag", values.get("tag")) != values.get("tag"):
-        # The recipe's narrowing and cutting describe its own choice of weights, not the user's.
-        values.pop("options", None)
-        values.pop("depth", None)
-        values.pop("freeze", None)
-    if overrides.get("weights"):
-        values["pretrained"] = True
-    values |= overrides
-    arch = {name: values.pop(name) for name in Architecture.model_fields if name in values}
-    return Run.model_validate(
-        {"model": model, "recipe": recipe, "healthy_class": healthy_class, "arch": arch, "train": values}
-    )

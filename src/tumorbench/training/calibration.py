@@ -1,17 +1,17 @@
 """Set the temperature and both referral thresholds, on validation images alone."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 
-from tumorbench.models.referral import Floats, Thresholds, calibrate, margin
+from tumorbench.arrays import Floats, Rows
+from tumorbench.models.referral import Thresholds, calibrate, margin
 
 FAMILIAR_SHARE = 0.995  # of the validation images count as familiar
 MOST_CLOSE_CALLS = 0.1  # as a share of the validation images
 LEAST_MARGIN = 0.1  # a smaller lead is always a close call
 
 
-def fit_temperature(logits: Floats, labels: NDArray[np.int64]) -> float:
+def fit_temperature(logits: Floats, labels: Rows) -> float:
     """The temperature with the least validation loss.
 
     As in Platt scaling, the targets allow for one unseen error; otherwise a small validation set without
@@ -26,7 +26,7 @@ def fit_temperature(logits: Floats, labels: NDArray[np.int64]) -> float:
     return float(np.exp(minimize_scalar(loss, bounds=(-3, 3), method="bounded").x))
 
 
-def fit_thresholds(logits: Floats, labels: NDArray[np.int64], distances: Floats) -> Thresholds:
+def fit_thresholds(logits: Floats, labels: Rows, distances: Floats) -> Thresholds:
     """A close call is a margin below that of the median validation error."""
     temperature = fit_temperature(logits, labels)
     margins = margin(calibrate(logits, temperature))

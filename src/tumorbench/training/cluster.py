@@ -9,33 +9,34 @@ from typing import Any
 import numpy as np
 import torch
 
-from tumorbench.data.store import Store
 from tumorbench.errors import UserError
 from tumorbench.files import atomic
 from tumorbench.models.device import pick_device
-from tumorbench.settings.run import Compute
-from tumorbench.training.job import Job
+from tumorbench.store.store import Store
+from tumorbench.training.job import Job, Work
+from tumorbench.training.settings import Compute
 
 RETRIES = 3  # of a run whose worker was lost
 
 
-def _work(job: Job, store: Store, weights: bytes | None, device: str, threads: int) -> dict[str, bytes] | str:
+def _work(
+    work: Work, job: Job, store: Store, weights: bytes | None, device: str, threads: int
+) -> dict[str, bytes] | str:
     """The files of one job's result, or the message that stopped it."""
-    torch.set_num_threads(threads)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         if weights is not None:
-            local = folder / Path(str(job.weights)).name
+            local = folder / Path(job.run.settings["weights"]).name
             local.write_bytes(weights)
-            job = replace(job, weights=local)
+            job = replace(job, run=job.run.changed(weights=str(local)))
         try:
-            job.execute(store, pick_device(device), folder / "work", folder / "result")
+            work(job, store, pick_device(device, threads), folder / "work", folder / "result")
         except UserError as error:
             return str(error)
         return {file.name: file.read_bytes() for file in (folder / "result").iterdir()}
 
 
-def run_on_ray(jobs: dict[Path, Job], store: Store, compute: Compute) -> dict[Path, str]:
+def run_on_ray(work: Work, jobs: dict[Path, Job], store: Store, compute: Compute) -> dict[Path, str]:
     """Write each job's result folder as it finishes. Returns a message for each job that failed."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     try:
@@ -55,19 +56,21 @@ def run_on_ray(jobs: dict[Path, Job], store: Store, compute: Compute) -> dict[Pa
         on_gpu = compute.device.startswith("cuda") or (
             compute.device == "auto" and any("GPU" in n for n in nodes)
         )
-        threads = 1 if on_gpu else torch.get_num_threads()
+        threads = torch.get_num_threads() if compute.threads == "auto" else compute.threads
+        threads = 1 if on_gpu else threads
         cpus = min(threads, max(node.get("CPU", 1) for node in nodes))
         task = ray.remote(num_cpus=cpus, num_gpus=int(on_gpu), max_retries=RETRIES)(_work)
         # As plain arrays, the images go to each node's shared memory once, and workers read them in place.
         shared = ray.put(
             replace(store, images=np.asarray(store.images), mask_bits=np.asarray(store.mask_bits))
         )
-        weights: dict[Path | None, Any] = {
-            job.weights: ray.put(job.weights.read_bytes()) for job in jobs.values() if job.weights
-        }
+        local_files = {job.run.settings.get("weights") for job in jobs.values()}
+        weights: dict[Any, Any] = {name: ray.put(Path(name).read_bytes()) for name in local_files if name}
         device = "cuda" if on_gpu else "cpu"
         pending = {
-            task.remote(job, shared, weights.get(job.weights), device, threads): result
+            task.remote(
+                work, job, shared, weights.get(job.run.settings.get("weights")), device, threads
+            ): result
             for result, job in jobs.items()
         }
         failures = {}

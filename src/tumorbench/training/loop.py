@@ -5,26 +5,28 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
 from tqdm import tqdm
 
-from tumorbench.data.store import Rows, Store
+from tumorbench.arrays import Rows
 from tumorbench.errors import UserError
 from tumorbench.files import atomic
-from tumorbench.models.backbone import freeze
 from tumorbench.models.base import Classifier
 from tumorbench.models.build import build
+from tumorbench.models.card import History
 from tumorbench.models.device import autocast, half_precision, place
 from tumorbench.models.inference import infer
-from tumorbench.settings.run import Run
+from tumorbench.models.run import Run
+from tumorbench.store.store import Store
 from tumorbench.training.batches import Batches
+from tumorbench.training.job import Sets
 from tumorbench.training.losses import objective
 from tumorbench.training.schedule import input_size, learning_rate, make_optimizer
 
-Record = dict[str, float]
+Epoch = dict[str, float]  # one entry of a history
 CHECK_EVERY = 20  # steps between looks at the loss, each of which makes the host wait for a GPU
 
 
@@ -32,16 +34,10 @@ class Diverged(UserError):
     pass
 
 
-class Sets(NamedTuple):
-    train: Rows
-    val: Rows
-    groups: Rows  # of every row of the store
-
-
 @dataclass(frozen=True)
 class Fitted:
     model: Classifier
-    history: list[Record]  # one record an epoch; `val_loss` and `val_accuracy` where it was validated
+    history: History
     best_epoch: int
     used_masks: bool
 
@@ -51,15 +47,15 @@ def _seed(seed: int, epoch: int) -> None:
     torch.manual_seed(int(np.random.SeedSequence([seed, epoch]).generate_state(1)[0]))
 
 
-def _validate(model: Classifier, run: Run, store: Store, rows: Rows) -> Record:
-    scores, labels = infer(model, run, store.images, rows, tta="none").log_probabilities, store.labels[rows]
+def _validate(model: Classifier, store: Store, rows: Rows) -> Epoch:
+    scores, labels = infer(model, store.images, rows, tta="none").log_probabilities, store.labels[rows]
     return {
         "val_loss": float(-scores[np.arange(len(rows)), labels].mean()),
         "val_accuracy": float((scores.argmax(1) == labels).mean()),
     }
 
 
-def _best(history: list[Record]) -> int:
+def _best(history: History) -> int:
     """The epoch with the best validation accuracy, then loss. Without validation, the latest.
 
     While the input grows, only epochs at the latest size count: an earlier one is half trained, and wins
@@ -81,7 +77,7 @@ def _require_finite(loss: float, run: Run, epoch: int) -> None:
     if not math.isfinite(loss):
         raise Diverged(
             f"{run.model} diverged in epoch {epoch + 1}: its loss is {loss}. "
-            f"Lower the learning rate, now {run.train.lr:g}, with -S train.lr=..."
+            f"Lower the learning rate, now {run.settings['lr']:g}, with -S train.lr=..."
         )
 
 
@@ -92,22 +88,23 @@ def fit(
     seed: int,
     device: torch.device,
     resume: Path | None = None,
-    on_epoch: Callable[[Record], None] | None = None,
+    on_epoch: Callable[[Epoch], None] | None = None,
 ) -> Fitted:
     """Train, and keep the epoch that is best on validation. `resume` holds the state between epochs."""
-    train, val_rows = run.train, sets.val
     saved = torch.load(resume, "cpu", weights_only=True) if resume and resume.exists() else None
     _seed(seed, 0)
     model = place(build(run, store.classes, initialise=saved is None), device)
     if not list(model.parameters()):
         return Fitted(model, [], 0, used_masks=False)
-    if run.arch.pretrained:
-        freeze(model.trunk, train.freeze, train.freeze_depthwise)
-    batches = Batches(store, sets.train, sets.groups, run, device)
-    optimizer = make_optimizer(model, train)
-    scaler = torch.amp.GradScaler(device.type, enabled=train.amp and half_precision(device) == torch.float16)
+    model.freeze()
+    settings, val_rows = model.settings, sets.val
+    batches = Batches(store, sets, run, settings, device)
+    optimizer = make_optimizer(model)
+    scaler = torch.amp.GradScaler(
+        device.type, enabled=settings.amp and half_precision(device) == torch.float16
+    )
     stateful: dict[str, Any] = {"model": model, "optimizer": optimizer, "scaler": scaler, "batches": batches}
-    history: list[Record] = []
+    history: History = []
     best_weights = {}
     if saved:
         for name, part in stateful.items():
@@ -117,34 +114,39 @@ def fit(
         del saved
 
     # The bar counts pixels, so that its estimate of the time left allows for a growing input.
-    costs = [input_size(run, epoch, model.size_step) ** 2 * len(batches) for epoch in range(train.epochs)]
+    costs = [input_size(model, epoch) ** 2 * len(batches) for epoch in range(settings.epochs)]
     layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}, {remaining} left{postfix}"
     done = sum(costs[: len(history)])
     with tqdm(desc=run.model, total=sum(costs), initial=done, bar_format=layout, disable=None) as bar:
-        for epoch in range(len(history), train.epochs):
-            if train.patience and len(val_rows) and history and epoch - _best(history) >= train.patience:
+        for epoch in range(len(history), settings.epochs):
+            if (
+                settings.patience
+                and len(val_rows)
+                and history
+                and epoch - _best(history) >= settings.patience
+            ):
                 break
             _seed(seed, epoch + 1)
             model.train()
-            size = input_size(run, epoch, model.size_step)
+            size = input_size(model, epoch)
             totals, seen = torch.zeros(2, device=device), 0  # the summed loss, and the right answers
             for step, (picks, batch) in enumerate(batches.epoch(size)):
-                rate = learning_rate(train, epoch, step, len(batches))
+                rate = learning_rate(settings, epoch, step, len(batches))
                 for group in optimizer.param_groups:
                     group["lr"] = rate * group["lr_scale"]
-                with autocast(device, train.amp):
-                    loss, logits = objective(model, batch, train)
+                with autocast(device, settings.amp):
+                    loss, logits = objective(model, batch)
                 scaler.scale(loss).backward()
-                if train.clip:
+                if settings.clip:
                     scaler.unscale_(optimizer)
                     torch.nn.utils.clip_grad_norm_(
-                        model.parameters(), train.clip, foreach=device.type != "mps"
+                        model.parameters(), settings.clip, foreach=device.type != "mps"
                     )
                 scaler.step(optimizer)
                 scaler.update()
                 optimizer.zero_grad()
                 totals += torch.stack([loss.detach() * len(logits), (logits.argmax(1) == batch.labels).sum()])
-                batches.note(picks, batch.labels, logits)
+                batches.record_errors(picks, batch.labels, logits)
                 seen += len(logits)
                 if step % CHECK_EVERY == 0:
                     _require_finite(totals[0].item(), run, epoch)
@@ -152,8 +154,8 @@ def fit(
 
             mean_loss, accuracy = (totals / seen).tolist()
             record = {"epoch": epoch + 1, "size": size, "lr": rate, "loss": mean_loss, "accuracy": accuracy}
-            if len(val_rows) and (train.epochs - 1 - epoch) % train.eval_every == 0:
-                record |= _validate(model, run, store, val_rows)
+            if len(val_rows) and (settings.epochs - 1 - epoch) % settings.eval_every == 0:
+                record |= _validate(model, store, val_rows)
             _require_finite(mean_loss + record.get("val_loss", 0), run, epoch)
             history.append(record)
             if _best(history) == epoch + 1:
@@ -166,7 +168,7 @@ def fit(
             shown = ", ".join(
                 f"{k} {record[k]:.3f}" for k in ("loss", "val_loss", "val_accuracy") if k in record
             )
-            bar.write(f"{run.model} epoch {epoch + 1}/{train.epochs}: {shown}")
+            bar.write(f"{run.model} epoch {epoch + 1}/{settings.epochs}: {shown}")
             if on_epoch:
                 on_epoch(record)
 

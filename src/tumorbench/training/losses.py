@@ -6,7 +6,6 @@ from torch.nn import functional as F
 
 from tumorbench.models.base import Classifier
 from tumorbench.models.evidence import EvidenceModel, outside_anatomy
-from tumorbench.settings.run import Training
 from tumorbench.training.augment import Batch
 
 
@@ -28,17 +27,19 @@ def mask_loss(maps: Tensor, tumours: Tensor, batch: Batch) -> Tensor:
     return ((entropy + dice) * batch.known).sum() / batch.known.sum().clamp(min=1)
 
 
-def objective(model: Classifier, batch: Batch, train: Training) -> tuple[Tensor, Tensor]:
+def objective(model: Classifier, batch: Batch) -> tuple[Tensor, Tensor]:
     """The loss to minimise, and the logits."""
     extra = torch.zeros((), device=batch.images.device)
     if isinstance(model, EvidenceModel):
         maps = model.evidence(batch.images)
         logits = model.pool(maps)
-        if train.l1 or train.tv or train.outside:
+        weights = model.settings
+        if weights.l1 or weights.tv or weights.outside:
             l1, variation, outside = penalties(maps, model.tumours, batch.images)
-            extra = train.l1 * l1 + train.tv * variation + train.outside * outside
+            extra = weights.l1 * l1 + weights.tv * variation + weights.outside * outside
         if batch.masks is not None:
-            extra = extra + train.mask_weight * mask_loss(maps, model.tumours, batch)
+            extra = extra + weights.mask_weight * mask_loss(maps, model.tumours, batch)
     else:
         logits = model(batch.images)
-    return F.cross_entropy(logits, batch.labels, label_smoothing=train.label_smoothing) + extra, logits
+    entropy = F.cross_entropy(logits, batch.labels, label_smoothing=model.settings.label_smoothing)
+    return entropy + extra, logits

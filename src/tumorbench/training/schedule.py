@@ -8,46 +8,45 @@ import torch
 from timm.optim import create_optimizer_v2
 
 from tumorbench.models.base import Classifier
-from tumorbench.settings.run import Run, Training
+from tumorbench.models.settings import ModelSettings
 
 TIMM_WARMUP_RATE = 1e-5
 
 
-def make_optimizer(model: Classifier, train: Training) -> torch.optim.Optimizer:
+def make_optimizer(model: Classifier) -> torch.optim.Optimizer:
     """As in timm, SGD has Nesterov momentum of 0.9, and biases, norms and embeddings do not decay."""
-    trunk = getattr(model, "trunk", None)
-    exempt = {f"trunk.{name}" for name in getattr(trunk, "no_weight_decay", set)()}
+    settings, exempt = model.settings, model.no_weight_decay()
     kinds = defaultdict(list)
     for name, value in model.named_parameters():
         if value.requires_grad:
-            decay = 0.0 if value.ndim <= 1 or name in exempt else train.weight_decay
-            scale = 1.0 if trunk is None or name.startswith("trunk.") else train.head_lr_scale
-            kinds[decay, scale].append(value)
+            decay = 0.0 if value.ndim <= 1 or name in exempt else settings.weight_decay
+            kinds[decay, model.lr_scale(name)].append(value)
     groups = [
         {"params": kinds[decay, scale], "weight_decay": decay, "lr_scale": scale}
         for decay, scale in sorted(kinds)
     ]
-    options: dict[str, Any] = {} if train.optimizer == "muon" else {"fused": True}
-    return create_optimizer_v2(groups, train.optimizer, lr=train.lr, **options)
+    options: dict[str, Any] = {} if settings.optimizer == "muon" else {"fused": True}
+    return create_optimizer_v2(groups, settings.optimizer, lr=settings.lr, **options)
 
 
-def learning_rate(train: Training, epoch: int, step: int, steps: int) -> float:
-    if train.schedule == "timm_cosine":  # changes once an epoch, and the cosine starts at epoch 0
-        if epoch < train.warmup:
-            return TIMM_WARMUP_RATE + (train.lr - TIMM_WARMUP_RATE) * epoch / train.warmup
-        return train.lr * (1 + math.cos(math.pi * epoch / train.epochs)) / 2
+def learning_rate(settings: ModelSettings, epoch: int, step: int, steps: int) -> float:
+    if settings.schedule == "timm_cosine":  # changes once an epoch, and the cosine starts at epoch 0
+        if epoch < settings.warmup:
+            return TIMM_WARMUP_RATE + (settings.lr - TIMM_WARMUP_RATE) * epoch / settings.warmup
+        return settings.lr * (1 + math.cos(math.pi * epoch / settings.epochs)) / 2
     now = epoch + (step + 0.5) / steps
-    if now < train.warmup:
-        return train.lr * now / train.warmup
-    done = (now - train.warmup) / (train.epochs - train.warmup)
+    if now < settings.warmup:
+        return settings.lr * now / settings.warmup
+    done = (now - settings.warmup) / (settings.epochs - settings.warmup)
     decay = {"linear": 1 - done, "cosine": (1 + math.cos(math.pi * done)) / 2, "constant": 1.0}
-    return train.lr * decay[train.schedule]
+    return settings.lr * decay[settings.schedule]
 
 
-def input_size(run: Run, epoch: int, step: int) -> int:
+def input_size(model: Classifier, epoch: int) -> int:
     """Grows from `start_scale` to the full size, which the last quarter of the epochs uses."""
-    growing = run.train.epochs - max(run.train.epochs // 4, 1)
-    if not step or epoch >= growing or run.train.start_scale == 1:
-        return run.arch.size
-    scale = run.train.start_scale + (1 - run.train.start_scale) * epoch / growing
-    return min(max(round(run.arch.size * scale / step), -(-32 // step)) * step, run.arch.size)
+    settings, step = model.settings, model.size_step
+    growing = settings.epochs - max(settings.epochs // 4, 1)
+    if not step or epoch >= growing or settings.start_scale == 1:
+        return settings.size
+    scale = settings.start_scale + (1 - settings.start_scale) * epoch / growing
+    return min(max(round(settings.size * scale / step), -(-32 // step)) * step, settings.size)

@@ -2,61 +2,64 @@
 
 import math
 from pathlib import Path
-from typing import Any
 
+import optuna
 import torch
 
-from tumorbench.data.store import Store
 from tumorbench.errors import UserError
-from tumorbench.files import read_json, write_json
-from tumorbench.settings.run import Run, Tuning
-from tumorbench.training.loop import Diverged, Record, Sets, fit
+from tumorbench.models.families import family
+from tumorbench.records import Record
+from tumorbench.store.store import Store
+from tumorbench.training.job import Job
+from tumorbench.training.loop import Diverged, Epoch, fit
+from tumorbench.training.settings import Search
+
+RESULT = "search.json"
 
 
-def search(
-    run: Run, tuning: Tuning, store: Store, sets: Sets, device: torch.device, work: Path
-) -> dict[str, Any]:
-    """The best values, and every trial.
+class TrialLog(Record):
+    losses: list[float]
+    pruned: bool
 
-    Each finished trial's losses are kept in `work`. A resumed search replays them through a fresh study,
-    which puts the sampler and the pruner exactly where they were.
-    """
-    import optuna
 
+def search(job: Job, store: Store, device: torch.device, progress: Path, result: Path) -> None:
+    """Each finished trial's losses are kept in `progress`. A resumed search replays them through a fresh
+    study, which puts the sampler and the pruner exactly where they were."""
+    run, tuning = job.run, job.tuning
+    assert tuning is not None
+    settings = family(run.family).Settings(**run.settings)
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     startup = max(tuning.trials // 4, 2)
 
     def objective(trial: optuna.Trial) -> float:
-        values: dict[str, Any] = {
-            "lr": trial.suggest_float("lr", run.train.lr / 10, run.train.lr * 10, log=True),
+        values = {
+            "lr": trial.suggest_float("lr", settings.lr / 10, settings.lr * 10, log=True),
             "weight_decay": trial.suggest_float("weight_decay", 1e-6, 0.3, log=True),
+            **settings.suggest(trial),
         }
-        if run.arch.family == "hybrid":
-            values["dropout"] = trial.suggest_float("dropout", 0, 0.4, step=0.05)
-            values["width"] = trial.suggest_categorical("width", [32, 48, 64, 96])
-        warmup = run.train.warmup * tuning.epochs / run.train.epochs
-        short = run.changed(values | {"epochs": tuning.epochs, "warmup": warmup, "eval_every": 1})
-        log = work / f"trial-{trial.number}.json"
+        warmup = settings.warmup * tuning.epochs / settings.epochs
+        short = run.changed(**values, epochs=tuning.epochs, warmup=warmup, eval_every=1)
+        log = progress / f"trial-{trial.number}.json"
         losses: list[float] = []
 
-        def report(record: Record) -> None:
+        def report(record: Epoch) -> None:
             losses.append(record["val_loss"])
             trial.report(losses[-1], len(losses))
             if len(losses) < tuning.epochs and trial.should_prune():
                 raise optuna.TrialPruned
 
-        replayed = read_json(log) if log.exists() else None
-        pruned = bool(replayed and replayed["pruned"])
+        replayed = TrialLog.load_if_made(log)
+        pruned = bool(replayed and replayed.pruned)
         try:
             if replayed:
-                for loss in replayed["losses"]:
+                for loss in replayed.losses:
                     report({"val_loss": loss})
             else:
                 print(f"{run.model} trial {trial.number + 1}/{tuning.trials}: {values}")
-                fit(short, store, sets, tuning.seed, device, on_epoch=report)
+                fit(short, store, job.sets, tuning.seed, device, on_epoch=report)
         except (optuna.TrialPruned, Diverged):
             pruned = True
-        write_json(log, {"losses": losses, "pruned": pruned})
+        TrialLog(losses=losses, pruned=pruned).save(log)
         trial.set_user_attr("loss", min(losses, default=None))
         if pruned:
             raise optuna.TrialPruned
@@ -73,4 +76,4 @@ def search(
         {"number": t.number, "state": t.state.name.lower(), "loss": t.user_attrs["loss"], "params": t.params}
         for t in study.trials
     ]
-    return {"best": study.best_params, "trials": trials}
+    Search(best=study.best_params, trials=trials).save(result / RESULT)

@@ -1,0 +1,16 @@
+"""Names for the kinds of array that the packages hand to each other."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Pixels = NDArray[np.uint8]
+Mask = NDArray[np.bool_]
+Floats = NDArray[np.floating[Any]]
+Rows = NDArray[np.int64]  # row numbers of a dataset, or a whole number for each row
+
+
+def sample(rows: Rows, most: int) -> Rows:
+    """Up to `most` of the rows, always the same ones."""
+    return np.sort(np.random.default_rng(0).permutation(rows)[:most])

@@ -1,0 +1,60 @@
+"""What an audit found, as it is stored."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from tumorbench.audit.masks import Masks, load_masks
+from tumorbench.files import atomic, spreadsheet_text, write_json
+from tumorbench.records import Record
+
+
+class AuditSummary(Record):
+    """docs/audit.md defines each figure."""
+
+    format: int = 1
+    images: int
+    groups: int
+    largest_group: int
+    matched_to_reference: int
+    test_images: int
+    test_leaked: int
+    label_conflicts: int
+    reference_label_conflicts: int
+    patient_known_share: dict[str, float]
+    links: dict[str, int]
+    shortcut: dict[str, float | None]
+    synthetic: bool | None = None  # in a study
+    overlap: int | None = None  # with `--against`
+
+
+@dataclass
+class Audit:
+    summary: AuditSummary
+    images: pd.DataFrame
+    matches: pd.DataFrame
+    links: pd.DataFrame
+    masks: Masks
+
+    def save(self, folder: Path) -> None:
+        """Write the files. audit.json goes last, so a folder that has one is complete."""
+        (folder / "audit.json").unlink(missing_ok=True)
+        text = {name: self.images[name].map(spreadsheet_text) for name in ("path", "label", "patient")}
+        tables = {"images": self.images.assign(**text), "matches": self.matches, "links": self.links}
+        for name, table in tables.items():
+            with atomic(folder / f"{name}.csv") as scratch:
+                table.to_csv(scratch, index=False, float_format="%.4f", lineterminator="\n", errors="replace")
+        self.masks.save(folder)
+        write_json(folder / "audit.json", self.summary.model_dump(exclude_none=True))
+
+    @classmethod
+    def load(cls, folder: Path) -> "Audit":
+        text = dict.fromkeys(("path", "label", "patient"), str)
+        return cls(
+            AuditSummary.load(folder / "audit.json"),
+            pd.read_csv(folder / "images.csv", dtype=text, keep_default_na=False),
+            pd.read_csv(folder / "matches.csv"),
+            pd.read_csv(folder / "links.csv", dtype={"a": int, "b": int, "score": float}),
+            load_masks(folder),
+        )

@@ -1,1 +1,0 @@
-"""Sources, image reading, manifests, phantoms and the packed store."""

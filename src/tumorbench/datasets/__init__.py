@@ -1,0 +1,1 @@
+"""The user's folders, zips and tables, read as a dataset."""

@@ -1,0 +1,84 @@
+"""A dataset: a table of images, and the folder or archive that holds them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TypeVar
+
+import pandas as pd
+from tqdm import tqdm
+
+from tumorbench.arrays import Mask, Pixels
+from tumorbench.errors import UserError, refuse
+from tumorbench.formats.images import File, read_image, read_mask
+from tumorbench.threads import read_ahead
+
+T = TypeVar("T")
+COLUMNS = ["path", "label", "patient", "mask", "split"]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """`table` has COLUMNS, all text, with "" for unknown; `split` is train, val, test or ""."""
+
+    root: File
+    table: pd.DataFrame
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @property
+    def classes(self) -> list[str]:
+        return sorted(set(self.table["label"]))
+
+    def file(self, row: int) -> File:
+        return self.root / self.table["path"].iat[row]
+
+    def image(self, row: int) -> Pixels:
+        return read_image(self.file(row))
+
+    def mask(self, row: int) -> Mask | None:
+        name = self.table["mask"].iat[row]
+        return read_mask(self.root / name) if name else None
+
+    def decode(self, work: Callable[[int, Pixels, Mask | None], T], title: str) -> Iterator[T]:
+        """Yield `work(row, image, mask)` for every row in order, decoding in parallel.
+
+        Results stop at the first faulty row, but reading goes on, so that one error names every broken
+        file and every mask of another shape.
+        """
+        paths, masks = list(self.table["path"]), list(self.table["mask"])
+        faults: list[str] = []
+
+        def attempt(row: int) -> tuple[list[T], list[str]]:
+            image, mask, found = _read_pair(self.root, paths[row], masks[row])
+            return [] if image is None or found or faults else [work(row, image, mask)], found
+
+        for results, found in in_parallel(attempt, len(self), title):
+            faults += found
+            if not faults:
+                yield from results
+        refuse("These files cannot be used. Replace or remove them", faults)
+
+
+def in_parallel(work: Callable[[int], T], count: int, title: str) -> Iterator[T]:
+    """Yield `work(0)`, `work(1)`, ... with a progress bar."""
+    return iter(tqdm(read_ahead(work, range(count)), title, count, unit="image", disable=None))
+
+
+def _read_pair(root: File, path: str, mask_path: str) -> tuple[Pixels | None, Mask | None, list[str]]:
+    """An image, its mask, and whatever is wrong with either."""
+    image, mask, faults = None, None, []
+    try:
+        image = read_image(root / path)
+    except UserError as error:
+        faults.append(str(error))
+    try:
+        mask = read_mask(root / mask_path) if mask_path else None
+    except UserError as error:
+        faults.append(str(error))
+    if image is not None and mask is not None and image.shape != mask.shape:
+        faults.append(
+            f"{root / mask_path}: this mask is {mask.shape[1]} x {mask.shape[0]}, "
+            f"but its image {path} is {image.shape[1]} x {image.shape[0]}"
+        )
+    return image, mask, faults

@@ -1,0 +1,108 @@
+"""A model's answers for held-out images. Every metric, test and chart is computed from them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from tumorbench.arrays import Mask, Rows
+from tumorbench.models.card import History
+from tumorbench.models.referral import Predictions
+from tumorbench.models.run import Run
+from tumorbench.records import Record
+
+Role = Literal["val", "test", "external"]
+EVIDENCE = ["evidence_magnitude", "evidence_outside", "evidence_positive"]
+
+
+class FittedRun(Record):
+    """How the model of one fold was trained."""
+
+    run: Run
+    best_epoch: int
+    used_masks: bool
+    temperature: float
+    history: History
+
+
+class _Runs(Record):
+    format: int = 2
+    runs: list[FittedRun]
+
+
+@dataclass(frozen=True)
+class Scores:
+    """One row for each image, role and fold."""
+
+    table: pd.DataFrame
+    runs: list[FittedRun]
+
+    @classmethod
+    def of_images(
+        cls, found: Predictions, fold: int, role: Role, rows: Rows, groups: Rows, labels: Rows
+    ) -> "Scores":
+        columns: dict[str, Any] = {"fold": fold, "role": role, "row": rows}
+        columns |= {"group": groups[rows], "label": labels[rows]}
+        for prefix, values in (("p", found.probabilities), ("q", found.calibrated)):
+            columns |= {f"{prefix}_{index}": column for index, column in enumerate(values.T)}
+        columns |= {"unfamiliar": found.unfamiliar, "close_call": found.close_call}
+        return cls(pd.DataFrame(columns | dict(zip(EVIDENCE, found.evidence.T, strict=False))), [])
+
+    @classmethod
+    def joined(cls, parts: Iterable["Scores"], runs: Iterable[FittedRun] = ()) -> "Scores":
+        return cls(pd.concat(part.table for part in parts), list(runs))
+
+    def save(self, folder: Path) -> None:
+        _Runs(runs=self.runs).save(folder / "runs.json")
+        self.table.to_csv(folder / "scores.csv", index=False, float_format="%.8g", lineterminator="\n")
+
+    @classmethod
+    def load(cls, folder: Path) -> "Scores":
+        """Sorted by image, so that every model's test scores line up."""
+        runs = _Runs.load(folder / "runs.json").runs
+        return cls(pd.read_csv(folder / "scores.csv").sort_values(["row", "fold"]), runs)
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def where(self, chosen: Mask) -> "Scores":
+        return Scores(self.table[chosen], self.runs)
+
+    def of(self, role: Role) -> "Scores":
+        return self.where(self.table["role"] == role)
+
+    def by_fold(self) -> list["Scores"]:
+        return [Scores(part, self.runs) for _, part in self.table.groupby("fold")]
+
+    @property
+    def rows(self) -> Rows:
+        return self.table["row"].to_numpy(np.int64)
+
+    @property
+    def labels(self) -> Rows:
+        return self.table["label"].to_numpy(np.int64)
+
+    @property
+    def groups(self) -> Rows:
+        return self.table["group"].to_numpy(np.int64)
+
+    @property
+    def predictions(self) -> Predictions:
+        return Predictions(
+            probabilities=self.table.filter(regex="^p_").to_numpy(np.float64),
+            calibrated=self.table.filter(regex="^q_").to_numpy(np.float64),
+            unfamiliar=self.table["unfamiliar"].to_numpy(bool),
+            close_call=self.table["close_call"].to_numpy(bool),
+            evidence=self.table.reindex(columns=EVIDENCE).dropna().to_numpy(np.float64),
+        )
+
+    @property
+    def predicted(self) -> Rows:
+        return self.predictions.probabilities.argmax(1)
+
+    @property
+    def correct(self) -> Mask:
+        return self.predicted == self.labels

@@ -1,0 +1,1 @@
+"""Heat maps: drawing them, scoring them, and choosing a method on validation images."""

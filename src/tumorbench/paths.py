@@ -1,0 +1,75 @@
+"""Where everything in a study lies, relative to its folder. dvc.yaml declares the same paths to DVC."""
+
+import os
+from pathlib import Path
+
+# The user's own folder. A temporary or queued experiment runs in a copy, which lacks the ignored files.
+WORKSPACE = Path(os.environ.get("DVC_ROOT", ".")).resolve()
+RESUME = WORKSPACE / ".resume"
+PARAMS = Path("params.yaml")
+STAGES = Path("stages")
+
+PLANS = Path("artifacts/plan")
+SELECTED = Path("artifacts/selected")
+CHECKED = Path("artifacts/checked")
+BUNDLE = Path("artifacts/data/dataset.zip")
+ABOUT = Path("artifacts/data/about.json")
+AUDIT = Path("artifacts/audit")
+SPLIT = Path("artifacts/split")
+STORE = Path("artifacts/store")
+EXTERNAL = Path("artifacts/external")
+
+METRICS = Path("metrics")
+CHARTS = Path("plots/charts")
+PANELS = Path("plots/panels")
+REPORT = Path("plots/report.html")
+
+
+def of_user(text: str) -> Path:
+    """A path that a setting names."""
+    return WORKSPACE / Path(text).expanduser()
+
+
+def plan(stage: str) -> Path:
+    return PLANS / f"{stage}.json"
+
+
+def selection(model: str) -> Path:
+    return SELECTED / f"{model}.json"
+
+
+def tuning(model: str) -> Path:
+    return Path(f"artifacts/tune/{model}/tune.json")
+
+
+def training(model: str, seed: int) -> Path:
+    return Path(f"artifacts/train/{model}-{seed}")
+
+
+def checkpoints(model: str, seed: int, folds: int) -> list[Path]:
+    folder = training(model, seed)
+    return [folder] if folds == 1 else [folder / f"fold-{fold}" for fold in range(folds)]
+
+
+def model_card(model: str, seed: int) -> Path:
+    return Path(f"{training(model, seed)}.md")
+
+
+def evaluation(model: str, seed: int) -> Path:
+    return Path(f"artifacts/results/evaluate/{model}-{seed}")
+
+
+def assessment(model: str, seed: int) -> Path:
+    return evaluation(model, seed) / "metrics.json"
+
+
+def profile(model: str) -> Path:
+    return Path(f"artifacts/results/profile/{model}.json")
+
+
+def timings(model: str) -> Path:
+    return Path(f"artifacts/timings/{model}.json")
+
+
+def explanation(model: str) -> Path:
+    return Path(f"artifacts/results/explain/{model}")

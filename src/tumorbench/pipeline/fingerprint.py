@@ -1,0 +1,95 @@
+"""The code and libraries behind a result, found by following its imports.
+
+A list that people keep by hand goes out of date without a sign. This one cannot.
+"""
+
+import ast
+import sys
+from collections.abc import Iterator
+from functools import cache
+from importlib import metadata
+from importlib.util import resolve_name
+from pathlib import Path
+
+from tumorbench.errors import UserError, refuse
+from tumorbench.files import sha256
+from tumorbench.records import Record
+
+PACKAGE = Path("src/tumorbench")
+# Folders that a module loads by name, so that no import shows them.
+LOADED_BY = {
+    PACKAGE / "settings/resolve.py": PACKAGE / "models/families",
+    PACKAGE / "sources/catalog.py": PACKAGE / "sources/named",
+    PACKAGE / "evaluation/model_card.py": PACKAGE / "evaluation/templates",
+    PACKAGE / "report/page.py": PACKAGE / "report/templates",
+}
+# It only carries jobs to other machines. As with the `compute` settings, no result depends on it.
+TRANSPORT = PACKAGE / "training/cluster.py"
+
+
+class Fingerprint(Record):
+    code: dict[str, str]  # file -> checksum
+    libraries: dict[str, str]  # distribution -> version
+    python: str = "{}.{}".format(*sys.version_info)
+
+    @classmethod
+    def of(cls, entry_point: Path) -> "Fingerprint":
+        files, libraries, waiting = {TRANSPORT}, set(), [entry_point]
+        while waiting:
+            if (file := waiting.pop()) in files:
+                continue
+            files.add(file)
+            if file in LOADED_BY:
+                waiting += [found for found in LOADED_BY[file].glob("[!.]*") if found.is_file()]
+            for module in _imports(file) if file.suffix == ".py" else ():
+                own = list(_files_of(module))
+                waiting += own
+                libraries |= set() if own else set(_distributions().get(module.partition(".")[0], []))
+        return cls(
+            code={file.as_posix(): sha256(file) for file in sorted(files - {TRANSPORT})},
+            libraries={name: metadata.version(name) for name in sorted(libraries)},
+        )
+
+    def verify(self) -> None:
+        """Stop, so that DVC records no result under a fingerprint that did not make it."""
+        edited = [
+            name for name, due in self.code.items() if not Path(name).exists() or sha256(Path(name)) != due
+        ]
+        installed = {
+            name: [one.version for one in metadata.distributions(name=name)] for name in self.libraries
+        }
+        edited += [name for name, due in self.libraries.items() if installed[name][:1] != [due]]
+        refuse("These changed while the pipeline ran, so this stage is not done. Run it again", edited)
+
+
+_distributions = cache(metadata.packages_distributions)
+
+
+@cache
+def syntax_tree(file: Path) -> ast.Module:
+    try:
+        return ast.parse(file.read_bytes())
+    except SyntaxError as error:
+        raise UserError(f"{file}, line {error.lineno}: {error.msg}") from error
+
+
+@cache
+def _imports(file: Path) -> list[str]:
+    """Every dotted name that a file imports, at its top or inside a function."""
+    names: list[str] = []
+    for node in ast.walk(syntax_tree(file)):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            package = ".".join(file.parent.parts).removeprefix("src.")
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            names += [f"{module}.{alias.name}" for alias in node.names]
+    return names
+
+
+def _files_of(name: str) -> Iterator[Path]:
+    """The study's own files that importing a dotted name runs: the module, and the packages above it."""
+    for place in (Path("src"), Path()):
+        for part in name.split("."):
+            place /= part
+            yield from (file for file in (place / "__init__.py", place.with_suffix(".py")) if file.is_file())

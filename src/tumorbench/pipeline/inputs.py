@@ -1,0 +1,54 @@
+"""The user's own files that a setting names, wherever they lie."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from tumorbench import paths
+from tumorbench.datasets.dataset import Dataset
+from tumorbench.datasets.layout import input_files
+from tumorbench.errors import UserError
+from tumorbench.files import digest
+from tumorbench.records import Record
+from tumorbench.sources.catalog import locate
+
+
+class Input(Record):
+    setting: str
+    value: str
+    state: str | None = None  # changes whenever a file does. None if the value is a name, not a path
+
+    @classmethod
+    def of(cls, setting: str, value: str, names: list[str]) -> "Input":
+        """`names` are the values that are not paths."""
+        if value in names:
+            return cls(setting=setting, value=value)
+        path = paths.of_user(value)
+        if not path.exists():
+            others = f" Other values: {', '.join(names)}." if names else ""
+            raise UserError(
+                f"{setting}={value}: there is no such file or folder (looked in {paths.WORKSPACE}).{others}"
+            )
+        return cls(setting=setting, value=value, state=_state(input_files(path)))
+
+    @property
+    def path(self) -> Path | None:
+        return paths.of_user(self.value) if self.state else None
+
+    def dataset(self) -> Dataset | None:
+        return None if self.value == "none" else locate(str(self.path or self.value))
+
+    def verify(self) -> None:
+        if self.path and _state(input_files(self.path)) != self.state:
+            raise UserError(f"{self.setting}={self.value} changed while it was being read. Run this again.")
+
+
+def _state(files: list[Path]) -> str:
+    """As in Git and DVC, a file's inode, size and times stand for its content. Links are followed."""
+    found = []
+    for file in files:
+        with suppress(OSError):  # reading the data names the missing ones
+            status = file.stat()
+            name = os.path.relpath(file, paths.WORKSPACE)
+            found.append((name, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    return digest(found)

@@ -1,0 +1,48 @@
+"""Write down what each stage depends on that DVC cannot see by itself."""
+
+import ast
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from tumorbench import paths
+from tumorbench.files import emptied
+from tumorbench.pipeline.fingerprint import Fingerprint, syntax_tree
+from tumorbench.pipeline.inputs import Input
+from tumorbench.pipeline.stage import Plan
+from tumorbench.settings.recipes import FRAMING
+from tumorbench.settings.study import Study
+from tumorbench.sources.catalog import DOWNLOADS
+
+
+def write_plans(study: Study) -> None:
+    offered = _offered(study)
+    emptied(paths.PLANS)
+    for script in sorted(paths.STAGES.glob("[!_.]*.py")):
+        if script.stem != "plan":
+            settings = to_jsonable_python({name: offered[name] for name in _wanted(script)})
+            Plan(settings=settings, fingerprint=Fingerprint.of(script)).save(paths.plan(script.stem))
+
+
+def _offered(study: Study) -> dict[str, Any]:
+    """What a stage can ask for: the keys of params.yaml, and what follows from them."""
+    weights = {model: (study.train | study.arch.get(model, {})).get("weights") for model in study.selected}
+    return dict(study) | {
+        "source": Input.of("source", study.source, ["none"]),
+        "reference": Input.of("reference", study.reference, ["none", *DOWNLOADS]),
+        "external": Input.of("external", study.external, ["none", *DOWNLOADS]),
+        "weights": [
+            Input.of(f"arch.{name}.weights", str(file), []) for name, file in weights.items() if file
+        ],
+        "has_reference": study.reference != "none",
+        "selected": study.selected,
+        "splitting": study.splitting,
+        "framing": FRAMING[study.recipe],
+    }
+
+
+def _wanted(script: Path) -> list[str]:
+    """The keyword-only parameters of a stage's `main`. Importing the script would be slow."""
+    functions = {node.name: node for node in syntax_tree(script).body if isinstance(node, ast.FunctionDef)}
+    return [parameter.arg for parameter in functions["main"].args.kwonlyargs]

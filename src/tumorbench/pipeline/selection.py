@@ -1,0 +1,41 @@
+"""Work out exactly which settings apply to one model."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from tumorbench import paths
+from tumorbench.errors import refuse
+from tumorbench.files import sha256
+from tumorbench.models.build import build
+from tumorbench.models.run import Run
+from tumorbench.pipeline.fingerprint import PACKAGE, Fingerprint
+from tumorbench.pipeline.stage import Selection
+
+
+def select(run: Run, own_section: dict[str, Any]) -> Selection:
+    """`own_section` is what the user set under `arch.<model>`. A setting there must have an effect."""
+    with torch.device("meta"):
+        model = build(run, [run.healthy_class, "tumour"], initialise=False)
+    with_masks, without_masks = (
+        run.without(model.ignored(has_masks)).settings for has_masks in (True, False)
+    )
+    defaults = type(model.settings).model_fields
+    refuse(
+        f"{run.model} would ignore these settings. Set them to auto, or remove them",
+        [
+            f"arch.{run.model}.{name}"
+            for name in own_section.keys() - with_masks - without_masks.keys()
+            if name not in run.settings or run.settings[name] != defaults[name].default
+        ],
+    )
+    always = run.without(run.settings.keys() - (with_masks.keys() & without_masks))
+    if weights := always.settings.get("weights"):
+        always = always.model_copy(update={"weights_sha256": sha256(paths.of_user(weights))})
+    return Selection(
+        run=always,
+        if_masks={name: value for name, value in with_masks.items() if name not in always.settings},
+        if_no_masks={name: value for name, value in without_masks.items() if name not in always.settings},
+        fingerprint=Fingerprint.of(Path(PACKAGE, "models", "families", f"{run.family}.py")),
+    )

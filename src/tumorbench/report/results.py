@@ -1,0 +1,49 @@
+"""Read what the earlier stages left, for exactly the selected models and seeds."""
+
+from dataclasses import dataclass
+
+from tumorbench import paths
+from tumorbench.audit.result import Audit
+from tumorbench.evaluation.cost import Cost
+from tumorbench.evaluation.external import External
+from tumorbench.evaluation.metrics import Assessment
+from tumorbench.evaluation.scores import FittedRun, Scores
+from tumorbench.explain.result import Explanation
+from tumorbench.splitting.split import Split
+from tumorbench.store.store import Store
+from tumorbench.training.settings import Searches
+
+
+@dataclass(frozen=True)
+class ModelResults:
+    test: list[Scores]  # one for each seed
+    assessments: list[Assessment]
+    cost: Cost
+    explanation: Explanation | None
+    searches: Searches | None
+
+    @classmethod
+    def load(cls, model: str, seeds: list[int]) -> "ModelResults":
+        return cls(
+            [Scores.load(paths.evaluation(model, seed)).of("test") for seed in seeds],
+            [Assessment.load(paths.assessment(model, seed)) for seed in seeds],
+            Cost.load(paths.profile(model)),
+            Explanation.load(paths.explanation(model)),
+            Searches.load_if_made(paths.tuning(model)),
+        )
+
+    @property
+    def runs(self) -> list[FittedRun]:
+        return [run for scores in self.test for run in scores.runs]
+
+
+class Results:
+    def __init__(self, models: list[str], seeds: list[int]) -> None:
+        self.seeds = seeds
+        self.store, self.audit = Store.load(paths.STORE), Audit.load(paths.AUDIT)
+        self.split, self.external = Split.load(paths.SPLIT), External.load(paths.EXTERNAL)
+        self.models = {name: ModelResults.load(name, seeds) for name in models}
+        run = self.models[models[0]].runs[0].run
+        self.recipe, self.healthy_class = run.recipe, run.healthy_class
+        # What every chart and panel says about the data behind it.
+        self.stamp = "synthetic data" if self.store.about.synthetic else f"{self.store.about.name} data"

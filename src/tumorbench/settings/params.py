@@ -1,0 +1,64 @@
+"""Read params.yaml, and turn mistakes in it into sentences."""
+
+import difflib
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import yaml
+from pydantic import BeforeValidator, ConfigDict, Field, NonNegativeInt, ValidationError
+
+from tumorbench.errors import UserError
+from tumorbench.records import Record
+from tumorbench.training.settings import Compute, Tuning
+
+AUTO = "auto"
+R = TypeVar("R", bound=Record)
+
+
+def _without_auto(section: Any) -> Any:
+    if isinstance(section, dict):
+        return {name: value for name, value in section.items() if value not in (AUTO, None)}
+    return section or {}
+
+
+Overrides = Annotated[dict[str, Any], BeforeValidator(_without_auto)]
+
+
+class Schedule(Record):
+    """Which runs the study has, and where they execute. No run's result depends on it."""
+
+    model_config = ConfigDict(extra="ignore")
+    models: Annotated[list[str], Field(min_length=1)]
+    seeds: Annotated[list[NonNegativeInt], Field(min_length=1)]
+    arch: dict[str, Overrides] = Field(default_factory=dict)
+    compute: Compute = Compute()
+
+
+def read_params(path: Path, kind: type[R]) -> R:
+    with explained(kind):
+        return kind.model_validate(yaml.safe_load(path.read_bytes()))
+
+
+def choices(wrong: str, valid: Collection[str]) -> str:
+    close = difflib.get_close_matches(wrong, valid, 1)
+    return (f"Did you mean {close[0]}? " if close else "") + f"Valid: {', '.join(valid)}."
+
+
+@contextmanager
+def explained(kind: type[Record], context: str = "") -> Iterator[None]:
+    """Turn pydantic's errors into sentences that name the setting and its valid values."""
+    sections: dict[str, type[Record]] = {"tune": Tuning, "compute": Compute}
+    try:
+        yield
+    except ValidationError as error:
+        lines = []
+        for problem in error.errors():
+            where = [str(part) for part in problem["loc"]]
+            if problem["type"] == "extra_forbidden":
+                valid = sections.get(where[0], kind).model_fields
+                lines.append(f"{'.'.join(where)} is not a setting. {choices(where[-1], valid)}")
+            else:
+                lines.append(f"{context}{'.'.join(where[:2])}={problem['input']!r}: {problem['msg']}.")
+        raise UserError("Invalid settings in params.yaml:\n  " + "\n  ".join(lines)) from None

@@ -1,0 +1,66 @@
+"""One model's settings: its recipe's values, then `train`, then its own section of `arch`."""
+
+import difflib
+from typing import Any
+
+import timm
+
+from tumorbench.errors import UserError
+from tumorbench.models import families
+from tumorbench.models.run import Run
+from tumorbench.settings.params import choices, explained
+from tumorbench.settings.recipes import FRAMING, RECIPES
+
+BUILT_IN = sorted(
+    {*families.NAMES, *(name for recipe in RECIPES.values() for name in recipe)} - {"*", "timm"}
+)
+
+
+def resolve(model: str, recipe: str, healthy_class: str = "notumor", **overrides: Any) -> Run:
+    """The recipe's values for `model`, with `overrides` on top, as far as its family takes them."""
+    values = RECIPES[recipe]["*"] | RECIPES[recipe].get(model, {})
+    family = values.pop("family", model if model in families.NAMES else "timm")
+    kind = families.family(family).Settings
+    if model not in BUILT_IN:
+        values["tag"] = model
+    if "tag" in kind.model_fields and overrides.get("tag", values.get("tag")) != values.get("tag"):
+        _check_tag(overrides["tag"], f"The tag {overrides['tag']!r} of {model} is not a timm model.")
+        # The recipe's narrowing and cutting describe its own choice of weights, not the user's.
+        values = {name: value for name, value in values.items() if name not in ("options", "depth", "freeze")}
+    if overrides.get("weights"):
+        values["pretrained"] = True
+    with explained(kind, f"for {model}, "):
+        settings = kind(**{k: v for k, v in (values | overrides).items() if k in kind.model_fields})
+    if settings.size > FRAMING[recipe].size:
+        raise UserError(
+            f"{model} asks for {settings.size} px, and the {recipe} recipe stores images at "
+            f"{FRAMING[recipe].size} px. Choose a size up to that."
+        )
+    return Run(
+        model=model, family=family, recipe=recipe, healthy_class=healthy_class, settings=dict(settings)
+    )
+
+
+def check_names(models: list[str], selected: list[str], sections: dict[str, dict[str, Any]]) -> None:
+    """Refuse a model or a setting that does not exist. `sections` has `train` and each `arch.<model>`."""
+    configured = [section.removeprefix("arch.") for section in sections if section != "train"]
+    for model in dict.fromkeys([*models, *configured]):
+        if model not in BUILT_IN:
+            _check_tag(
+                model, f"There is no model {model!r}. {choices(model, BUILT_IN)} A timm tag works too."
+            )
+    for model in set(selected) - set(models):
+        if model in BUILT_IN:
+            raise UserError(f"{model} is not in `models`. Use -S 'models=[{model}]' -S model=all.")
+        raise UserError(f"There is no model {model!r}. {choices(model, ['all', *models])}")
+    known = sorted({name for one in families.NAMES for name in families.family(one).Settings.model_fields})
+    for section, values in sections.items():
+        for name in values.keys() - known:
+            raise UserError(f"{section}.{name} is not a setting. {choices(name, known)}")
+
+
+def _check_tag(tag: Any, complaint: str) -> None:
+    tag = str(tag)
+    if not (tag in timm.list_pretrained() or ("." not in tag and timm.is_model(tag))):
+        close = difflib.get_close_matches(tag, timm.list_pretrained(), 3)
+        raise UserError(complaint + (f" Similar timm tags: {', '.join(close)}." if close else ""))

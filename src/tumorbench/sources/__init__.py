@@ -1,0 +1,1 @@
+"""The named datasets: what each one is, and how to get it."""

@@ -1,0 +1,89 @@
+"""Get a dataset by its name or its path."""
+
+import pkgutil
+from importlib import import_module
+from pathlib import Path
+
+from tumorbench.datasets.dataset import Dataset
+from tumorbench.datasets.layout import Contents, from_contents, open_dataset, survey
+from tumorbench.datasets.listing import open_root
+from tumorbench.datasets.manifest import is_manifest
+from tumorbench.errors import UserError, refuse
+from tumorbench.files import remove
+from tumorbench.sources import named
+from tumorbench.sources.cache import cache_folder, cached
+from tumorbench.sources.source import Source
+
+NAMES = [module.name for module in pkgutil.iter_modules(named.__path__)]
+DOWNLOADS = [name for name in NAMES if name != "own"]
+
+
+def source_of(name: str) -> Source:
+    if name not in NAMES:
+        raise UserError(f"There is no dataset {name!r}. Choose from {', '.join(NAMES)}.")
+    return import_module(f"{named.__name__}.{name}").SOURCE
+
+
+def load(name: str, path: Path | None) -> Dataset:
+    """A named dataset, from `path` if one is given, and else generated or downloaded."""
+    source = source_of(name)
+    if path is None:
+        if not source.archives:
+            raise UserError(f"dataset={name} needs a folder, a zip or a manifest: -S source=data/<folder>")
+        return _download(source)
+    if source.about.synthetic:
+        raise UserError(
+            f"Phantoms are generated, so they take no source. Say what {path} holds: "
+            "-S dataset=own, or the name of a public dataset."
+        )
+    dataset = _open(path)
+    refuse(
+        f"{path} is not the {source.about.title}. Get that from {source.page}, "
+        "or use these images as they are with -S dataset=own. The differences",
+        source.differences(dataset),
+    )
+    return dataset
+
+
+def locate(text: str) -> Dataset:
+    """A dataset by its name, or a folder, zip or manifest by its path. `./kaggle` is always a path."""
+    if text in DOWNLOADS:
+        return load(text, None)
+    path = Path(text).expanduser()
+    if not text or not path.exists():
+        raise UserError(
+            f"{text!r} is neither a dataset ({', '.join(DOWNLOADS)}) nor an existing folder, zip or manifest."
+        )
+    return _open(path)
+
+
+def _open(path: Path) -> Dataset:
+    return open_dataset(path) if is_manifest(path) else _read(survey(open_root(path)))
+
+
+def _read(contents: Contents) -> Dataset:
+    """A publisher's own layout if this is one, and else folders or a manifest."""
+    for name in NAMES:
+        if dataset := source_of(name).read(contents):
+            return dataset
+    return from_contents(contents)
+
+
+def _download(source: Source) -> Dataset:
+    archives: list[Path] = []
+    try:
+        archives = [cached(name, write) for name, write in source.archives.items()]
+        if len(archives) == 1:
+            dataset = _open(archives[0])
+        else:
+            dataset = _read(Contents(cache_folder(), [], list(source.archives), []))
+        refuse("it differs from the pinned version", source.differences(dataset))
+    except UserError as error:
+        for archive in archives:  # or else every later run would fail on the same file
+            remove(archive)
+        raise UserError(
+            f"The {source.about.title} could not be downloaded: {error}\n"
+            f"Try again, or download it by hand from {source.page} into data/ and add -S source=data/<file> "
+            "to train on it, or -S reference=data/<folder> to look up patients and masks in it."
+        ) from error
+    return dataset

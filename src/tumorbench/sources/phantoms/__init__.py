@@ -1,0 +1,1 @@
+"""Synthetic heads, whose ground truth is known."""

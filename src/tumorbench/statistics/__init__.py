@@ -1,0 +1,1 @@
+"""Intervals and tests that respect groups of related images."""

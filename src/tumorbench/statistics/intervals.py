@@ -1,0 +1,115 @@
+"""95% intervals for a share or a mean, with and without regard to groups of related images."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import ndtri, stdtr, stdtrit
+
+from tumorbench.arrays import Floats
+
+QUANTILE = 0.975
+NORMAL = float(ndtri(QUANTILE))
+DRAWS = 2000
+SEED = 0
+
+
+@dataclass(frozen=True)
+class _Mean:
+    """The mean of values in 0..1."""
+
+    value: float
+    effective_size: float  # how many independent images would be as precise
+    degrees_of_freedom: int
+
+
+def wilson(successes: float, total: float) -> tuple[float, float]:
+    """Wilson's interval, which takes every image for an independent case."""
+    return _score_interval(successes / total, total, NORMAL) if total else (0.0, 1.0)
+
+
+def cluster_interval(
+    values: ArrayLike, groups: ArrayLike, bounds: tuple[float, float] | None = None
+) -> tuple[float, float]:
+    """An interval for the mean of per-image values, when the images of a group may rise and fall together.
+
+    The cluster bootstrap gives an effective sample size, and that goes into Wilson's formula: plain
+    percentiles cover only 80-90% when errors are rare or group sizes are skewed. `bounds` is the range
+    that a value can take: by default 0..1, or -1..1 if one is negative. One group gives the whole range.
+    """
+    values = np.asarray(values, np.float64)
+    smallest, largest = float(values.min(initial=0)), float(values.max(initial=1))
+    floor, ceiling = bounds or (min(smallest, -1.0) if smallest < 0 else 0.0, largest)
+    mean = _estimate((values - floor) / (ceiling - floor), groups)
+    if mean is None:
+        return floor, ceiling
+    if np.ptp(values) == 0:
+        # No spread was seen, but some share of unseen groups may still lie anywhere in the range.
+        unseen = wilson(0, mean.effective_size)[1]
+        low, high = mean.value * (1 - unseen), mean.value + unseen * (1 - mean.value)
+    else:
+        low, high = _score_interval(
+            mean.value, mean.effective_size, float(stdtrit(mean.degrees_of_freedom, QUANTILE))
+        )
+    return floor + low * (ceiling - floor), floor + high * (ceiling - floor)
+
+
+def cluster_test(differences: Floats, groups: ArrayLike) -> tuple[float, float, float]:
+    """The interval of a mean of paired differences in -1..1, and the two-sided p-value of its being zero.
+
+    Both have a continuity correction of one image, or else four disagreements could pass for evidence.
+    """
+    mean = _estimate((differences + 1) / 2, groups)
+    if mean is None:
+        return -1.0, 1.0, 1.0
+    low, high = cluster_interval(differences, groups, (-1, 1))
+    slack = 1 / len(differences)
+    statistic = max(abs(differences.mean()) - slack, 0) * np.sqrt(mean.effective_size)
+    return (
+        max(low - slack, -1.0),
+        min(high + slack, 1.0),
+        float(2 * stdtr(mean.degrees_of_freedom, -statistic)),
+    )
+
+
+def _score_interval(share: float, total: float, critical: float) -> tuple[float, float]:
+    shrinkage = critical**2 / total
+    centre = (share + shrinkage / 2) / (1 + shrinkage)
+    half = float(np.sqrt(shrinkage * share * (1 - share) + shrinkage**2 / 4)) / (1 + shrinkage)
+    return 0.0 if share == 0 else float(centre - half), 1.0 if share == 1 else float(centre + half)
+
+
+def _estimate(values: Floats, groups: ArrayLike) -> _Mean | None:
+    _, member, sizes = np.unique(np.asarray(groups), return_inverse=True, return_counts=True)
+    if len(sizes) < 2:
+        return None
+    mean = float(values.mean())
+    typical = float(sizes @ sizes / len(values))  # the size of a random image's group
+    if np.ptp(values) == 0:  # nothing shows how alike a group's images are, so assume the worst
+        return _Mean(mean, len(values) / typical, len(sizes) - 1)
+    sums = np.bincount(member, values).astype(np.float64)
+    # The bootstrap's variance hangs on the few largest groups. The correlation within groups, which
+    # all of them help to estimate, steadies it and sets a floor under it.
+    inflation = 1 + (typical - 1) * _correlation(values, sums, sizes, typical)
+    expected = float(values.var()) / len(values) * inflation
+    variance = max(expected, (expected + _bootstrap_variance(sums, sizes)) / 2)
+    return _Mean(mean, mean * (1 - mean) / variance, len(sizes) - 1)
+
+
+def _bootstrap_variance(sums: Floats, sizes: NDArray[np.intp]) -> float:
+    """Resample whole groups. Groups with equal totals are interchangeable, so only their counts are drawn."""
+    kinds, counts = np.unique(np.column_stack([sums, sizes]), axis=0, return_counts=True)
+    drawn = np.random.default_rng(SEED).multinomial(len(sizes), counts / len(sizes), DRAWS) @ kinds
+    return float(np.var(drawn[:, 0] / drawn[:, 1])) * len(sizes) / (len(sizes) - 1)
+
+
+def _correlation(values: Floats, sums: Floats, sizes: NDArray[np.intp], typical: float) -> float:
+    """The intraclass correlation, by one-way analysis of variance."""
+    images, groups = len(values), len(sizes)
+    if images == groups:
+        return 0.0
+    explained = float(sizes @ (sums / sizes - values.mean()) ** 2)
+    between = explained / (groups - 1)
+    within = max(float(values.var()) * images - explained, 0) / (images - groups)
+    size = (images - typical) / (groups - 1)
+    return max((between - within) / (between + (size - 1) * within), 0.0)

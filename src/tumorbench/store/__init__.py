@@ -1,0 +1,1 @@
+"""The store: every image of a study, decoded and framed once."""
