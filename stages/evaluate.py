@@ -2,6 +2,7 @@
 
 from tumorbench import paths
 from tumorbench.pipeline.stage import selection, skip, stage
+from tumorbench.process import preload_torch
 
 
 @stage
@@ -9,6 +10,7 @@ def main(model: str, seed: int) -> None:
     folder = paths.evaluation(model, seed)
     if not selection(model):
         return skip(folder, paths.model_card(model, seed))
+    preload_torch()
     from tumorbench.evaluation.external import External
     from tumorbench.evaluation.metrics import assess
     from tumorbench.evaluation.model_card import headline, model_card

@@ -2,12 +2,14 @@
 
 from tumorbench import paths
 from tumorbench.pipeline.stage import selection, skip, stage
+from tumorbench.process import preload_torch
 
 
 @stage
 def main(model: str, seed: int) -> None:
     if not selection(model):
         return skip(paths.explanation(model))
+    preload_torch()
     from tumorbench.explain.summary import explain
     from tumorbench.pipeline.trained import checkpoints
     from tumorbench.splitting.split import Split

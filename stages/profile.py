@@ -3,12 +3,14 @@
 from tumorbench import paths
 from tumorbench.files import write_json
 from tumorbench.pipeline.stage import selection, skip, stage
+from tumorbench.process import preload_torch
 
 
 @stage
 def main(model: str, seed: int, *, folds: int) -> None:
     if not selection(model):
         return skip(paths.profile(model), paths.timings(model))
+    preload_torch()
     from tumorbench.evaluation.profile import count, time_model
     from tumorbench.pipeline.trained import checkpoints
 

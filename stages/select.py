@@ -1,13 +1,14 @@
-"""Resolve each selected model's settings."""
+"""Resolve each selected model's settings, get its weights, and try it on the device."""
 
 from typing import Any
 
 from tumorbench import paths
-from tumorbench.files import emptied
 from tumorbench.pipeline.inputs import Input
-from tumorbench.pipeline.selection import select
-from tumorbench.pipeline.stage import skip, stage
+from tumorbench.pipeline.preflight import preflight
+from tumorbench.pipeline.selection import note_unused, select
+from tumorbench.pipeline.stage import Selection, skip, stage
 from tumorbench.settings.resolve import check_names, resolve
+from tumorbench.training.settings import Compute
 
 
 @stage
@@ -20,13 +21,18 @@ def main(
     train: dict[str, Any],
     arch: dict[str, dict[str, Any]],
     weights: list[Input],
+    compute: Compute,
 ) -> None:
-    check_names(models, selected, {"train": train} | {f"arch.{model}": own for model, own in arch.items()})
-    emptied(paths.SELECTED)
-    skip(*map(paths.selection, models))
-    for model in selected:
+    def resolved(model: str) -> Selection:
         own = arch.get(model, {})
-        select(resolve(model, recipe, healthy_class, **train | own), own).save(paths.selection(model))
+        return select(resolve(model, recipe, healthy_class, **train | own), own)
+
+    check_names(models, selected, train, arch)
+    selections = preflight(selected, models, resolved, compute)
+    note_unused(train, selections)
+    skip(*map(paths.selection, models))
+    for model, chosen in selections.items():
+        chosen.save(paths.selection(model))
     for file in weights:
         file.verify()
-    paths.CHECKED.write_text("The models' settings are valid.\n")
+    paths.CHECKED.write_text("Every selected model has been tried.\n")

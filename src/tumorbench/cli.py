@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from tumorbench import paths
-from tumorbench.errors import UserError, reported
+from tumorbench import outputs, paths
+from tumorbench.errors import MOST_NAMED, UserError, reported
 from tumorbench.files import atomic, spreadsheet_text
 from tumorbench.process import tune_process
 
@@ -20,7 +20,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-LOCAL_ONLY = "# Written by tumorbench: this folder holds file names, patient ids or scans.\n*\n"
 Model = Annotated[str, Argument(help="A checkpoint folder, or a model's name in this study.")]
 
 
@@ -61,11 +60,9 @@ def audit(
     from tumorbench.audit import run
     from tumorbench.sources.catalog import NAMES, locate, source_of
 
-    ignore = out / ".gitignore"
-    if out.exists() and any(out.iterdir()) and not (ignore.exists() and ignore.read_text() == LOCAL_ONLY):
-        raise UserError(f"{out} holds other files. Name a new folder with --out.")
-    if Path(data).is_dir() and out.resolve().is_relative_to(Path(data).resolve()):
-        raise UserError(f"{out} lies inside {data}, which is only read. Name another folder with --out.")
+    outputs.check_folder(
+        out, "--out", [Path(text).expanduser() for text in (data, reference, against) if text]
+    )
     if reference == "auto":
         reference = source_of(data).reference if data in NAMES else "none"
     dataset, other = locate(data), locate(against) if against else None
@@ -75,9 +72,9 @@ def audit(
         ours, theirs = run.overlap(dataset, other, known)
         result.images["overlap"] = np.isin(ours, theirs)
         result.summary = result.summary.model_copy(update={"overlap": int(result.images["overlap"].sum())})
-    out.mkdir(parents=True, exist_ok=True)
-    ignore.write_text(LOCAL_ONLY)
+    outputs.keep_out_of_git(out)
     result.save(out)
+    outputs.seal(out)
 
     found = result.summary
     print(f"{found.images:,} images in {found.groups:,} groups; the largest has {found.largest_group:,}.")
@@ -103,14 +100,16 @@ def predict(
         list[Path], Argument(metavar="PATHS...", help="Images, volumes, folders, zips or manifests.")
     ],
     maps: Annotated[Path | None, Option(help="Write heat-map overlays into this new folder.")] = None,
-    method: Annotated[str, Option(help="The kind of map; auto is the evidence map, or Grad-CAM.")] = "auto",
+    method: Annotated[str, Option(help="The kind of map; auto was chosen on validation.")] = "auto",
     demo: Annotated[bool, Option("--demo", help="Allow a model that was trained on phantoms.")] = False,
     device: Annotated[str, Option(help="auto, cpu, cuda or mps.")] = "auto",
 ) -> None:
     """Print a CSV row for each image or slice. Exits with 1 if any file could not be read."""
     folder = _checkpoint(model)
-    if maps and maps.exists() and any(maps.iterdir()):
-        raise UserError(f"{maps} is not empty. Name a new folder with --maps.")
+    if maps:
+        if maps.exists() and any(maps.iterdir()):
+            raise UserError(f"{maps} is not empty. Name a new folder with --maps.")
+        outputs.check_folder(maps, "--maps", files)
     from PIL import Image
 
     from tumorbench.predict import Predictor
@@ -118,16 +117,14 @@ def predict(
     predictor = Predictor(folder, device, demo)
     if predictor.card.data.synthetic:
         print("A demonstration: this model was trained on synthetic phantoms.", file=sys.stderr)
-    if maps:
-        maps.mkdir(parents=True, exist_ok=True)
-        (maps / ".gitignore").write_text(LOCAL_ONLY)
-    rows, failed = csv.writer(sys.stdout, lineterminator="\n"), False
+    rows, failed = csv.writer(sys.stdout, lineterminator="\n"), 0
     rows.writerow(
         ["file", "slice", "status", "prediction", *(f"p_{c}" for c in predictor.classes), "map", "error"]
     )
     for number, found in enumerate(predictor.stream(files, method if maps else None), 1):
         picture = ""
         if maps and found.overlay is not None:
+            outputs.keep_out_of_git(maps)
             picture = str(maps / f"{number:05}-{PurePath(found.file).stem[:100]}.png")
             with atomic(Path(picture)) as scratch:
                 Image.fromarray(found.overlay).save(scratch, compress_level=1)
@@ -135,9 +132,12 @@ def predict(
         cells = [found.file, found.slice, found.status, found.label, *shares, picture, found.error]
         rows.writerow([spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in cells])
         if found.error:
-            failed = True
-            print(f"ERROR: {found.error}", file=sys.stderr)
-    raise typer.Exit(int(failed))
+            failed += 1
+            if failed <= MOST_NAMED:
+                print(f"ERROR: {found.error}", file=sys.stderr)
+    if failed > MOST_NAMED:
+        print(f"ERROR: and {failed - MOST_NAMED:,} more, which the `error` column gives.", file=sys.stderr)
+    raise typer.Exit(int(failed > 0))
 
 
 @app.command()
@@ -146,6 +146,8 @@ def export(model: Model, out: Annotated[Path, Argument(help="The ONNX file to wr
     folder = _checkpoint(model)
     if out.suffix.lower() != ".onnx":
         raise UserError(f"{out} must end in .onnx.")
+    if out.exists() or out.is_symlink():
+        raise UserError(f"{out} exists already. Name a new file, or delete that one.")
     from tumorbench.export import export as write
 
     print(f"Wrote {out}. ONNX Runtime and PyTorch differ by at most {write(folder, out):.1e}.")

@@ -2,10 +2,11 @@
 
 import logging
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 log = logging.getLogger("tumorbench")
+MOST_NAMED = 50
 
 
 class UserError(Exception):
@@ -24,10 +25,11 @@ def reported() -> Iterator[None]:
         sys.exit(130)
 
 
-def refuse(summary: str, offenders: Collection[str]) -> None:
-    """If there are offenders, stop with one message that names them all."""
+def refuse(summary: str, offenders: list[str]) -> None:
+    """If there are offenders, stop with one message that names the first of them and counts the rest."""
     if offenders:
-        raise UserError("\n  ".join([f"{summary}:", *offenders]))
+        rest = [f"and {len(offenders) - MOST_NAMED:,} more"] if len(offenders) > MOST_NAMED else []
+        raise UserError("\n  ".join([f"{summary}:", *offenders[:MOST_NAMED], *rest]))
 
 
 def warn(summary: str, items: list[str], shown: int = 10) -> None:

@@ -13,8 +13,9 @@ import torch
 
 from tumorbench.arrays import Floats, Pixels
 from tumorbench.datasets.layout import find_images
-from tumorbench.errors import UserError
+from tumorbench.errors import UserError, log
 from tumorbench.formats.images import File, read_slices
+from tumorbench.formats.nifti import is_nifti
 from tumorbench.maps.methods import heat_maps, methods
 from tumorbench.maps.overlay import overlay
 from tumorbench.models.checkpoint import Checkpoint
@@ -73,30 +74,49 @@ class Predictor:
     def stream(self, paths: Iterable[PathLike], maps: str | None = None) -> Iterator[Prediction]:
         """The same in constant memory. With `maps`, a method's name or "auto", each has an overlay."""
         method = maps and self._method(maps)
-        items = chain.from_iterable(read_ahead(partial(self._decode, keep=bool(method)), _files(paths)))
+        items = chain.from_iterable(read_ahead(partial(self._start, keep=bool(method)), _files(paths)))
         while batch := list(islice(items, batch_size(device_of(self.checkpoint.model)))):
             scored = self._score([item for item in batch if isinstance(item, _Slice)], method)
             yield from (next(scored) if isinstance(item, _Slice) else item for item in batch)
 
     def _method(self, name: str) -> str:
-        known = methods(self.checkpoint.model)
+        """`auto` is the method that was chosen on validation images. This says when that proved nothing."""
+        model, known, choice = self.card.run.model, methods(self.checkpoint.model), self.card.heat_map
         if name not in ["auto", *known] or not known:
-            raise UserError(
-                f"{self.card.run.model} has no map {name!r}. It has: {', '.join(known) or 'none'}."
+            raise UserError(f"{model} has no map {name!r}. It has: {', '.join(known) or 'none'}.")
+        if name == "auto":
+            name = choice.method if choice else known[0]
+        if not choice:
+            doubt = "its checkpoint is from a release that did not record which map is any good"
+        elif choice.beats_controls is None:
+            doubt = "there were no masks to check its maps against"
+        elif not choice.beats_controls:
+            doubt = (
+                f"on validation images its best map, {choice.method}, did not beat controls that use no model"
             )
-        return known[0] if name == "auto" else name
+        elif name != choice.method:
+            doubt = f"{choice.method} did better on validation images"
+        else:
+            return name
+        log.warning("Do not read the %s maps of %s as showing the tumour: %s.", name, model, doubt)
+        return name
 
-    def _decode(self, file: File | Prediction, keep: bool) -> list[_Slice | Prediction]:
+    def _start(self, file: File | Prediction, keep: bool) -> Iterable[_Slice | Prediction]:
+        """Decode a file's first slice now. The others wait their turn, or a stack would fill the memory."""
         if isinstance(file, Prediction):
             return [file]
-        found: list[_Slice | Prediction] = []
+        slices = self._decode(file, keep)
+        if is_nifti(file.name):  # its first slice would load the whole volume
+            return slices
+        return chain(list(islice(slices, 1)), slices)
+
+    def _decode(self, file: File, keep: bool) -> Iterator[_Slice | Prediction]:
         try:
             for number, image in read_slices(file):
                 square, box = prepare(image, self.card.framing)
-                found.append(_Slice(str(file), number, square, box, image if keep else None))
+                yield _Slice(str(file), number, square, box, image if keep else None)
         except UserError as error:
-            found.append(Prediction(str(file), None, "error", error=str(error)))
-        return found
+            yield Prediction(str(file), None, "error", error=str(error))
 
     def _score(self, slices: list[_Slice], method: str | None) -> Iterator[Prediction]:
         squares = np.stack([item.square for item in slices])
@@ -104,6 +124,10 @@ class Predictor:
         heat = self._heat(squares, found.calibrated, method) if method else None
         for index, item in enumerate(slices):
             probabilities, unfamiliar = found.calibrated[index], found.unfamiliar[index]
+            if not found.finite[index]:
+                error = f"{item.file}: the model's output is not finite, so its weights may be damaged"
+                yield Prediction(item.file, item.number, "error", error=error)
+                continue
             yield Prediction(
                 item.file,
                 item.number,

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tumorbench.arrays import Mask, Rows
+from tumorbench.errors import UserError
 from tumorbench.models.card import History
 from tumorbench.models.referral import Predictions
 from tumorbench.models.run import Run
@@ -44,6 +45,10 @@ class Scores:
     def of_images(
         cls, found: Predictions, fold: int, role: Role, rows: Rows, groups: Rows, labels: Rows
     ) -> "Scores":
+        if not found.finite.all():
+            raise UserError(
+                f"The model's output is not finite for {(~found.finite).sum()} {role} images. Retrain it."
+            )
         columns: dict[str, Any] = {"fold": fold, "role": role, "row": rows}
         columns |= {"group": groups[rows], "label": labels[rows]}
         for prefix, values in (("p", found.probabilities), ("q", found.calibrated)):

@@ -3,11 +3,10 @@
 import numpy as np
 import pandas as pd
 import torch
+from torch import Tensor
 
 from tumorbench.arrays import sample
-from tumorbench.maps.choice import choose_map
 from tumorbench.maps.explainer import CONTROLS, Explainer
-from tumorbench.maps.faithfulness import correlations
 from tumorbench.maps.localisation import INSIDE, POINTING
 from tumorbench.maps.methods import REFERENCE, heat_maps
 from tumorbench.models.build import build
@@ -26,7 +25,8 @@ class Fold:
         healthy = card.run.healthy_index(store.classes)
         self.explainer = Explainer(checkpoint.model, store, split.rows(card.fold, "train"), healthy)
         self.test = self.explainer.tumours(split.rows(card.fold, "test"))
-        self.choice = choose_map(self.explainer, split.rows(card.fold, "val"))
+        assert card.heat_map is not None
+        self.choice = card.heat_map
 
     def localisation(self) -> pd.DataFrame:
         """A row for each masked test image and each of: chosen, gradcam and the controls."""
@@ -57,5 +57,11 @@ class Fold:
         ).eval()
         for _, images, targets, maps in self.explainer.batches(sample(self.test, RANDOMISED), [method]):
             others = heat_maps(untrained, images, targets, [method], self.store.framing.size)
-            found += correlations(maps[method], others[method])
+            found += _correlations(maps[method], others[method])
         return found
+
+
+def _correlations(maps: Tensor, others: Tensor) -> list[float]:
+    """Spearman's correlation of each pair of maps; 0 where either is flat."""
+    pairs = torch.stack([maps, others], -1)[:, ::4, ::4].flatten(1, 2).cpu().numpy()
+    return [pd.DataFrame(pair).corr("spearman").fillna(0).iat[0, 1] for pair in pairs]

@@ -33,7 +33,7 @@ class MapMetrics(Figures):
     beats_controls: bool | None
     faithfulness: Faithfulness
     randomised_correlation: float
-    lesion_loss: dict[str, dict[str, float]]
+    cropped_lesions: dict[str, dict[str, float]]
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from tumorbench.arrays import Rows, sample
 from tumorbench.explain.crops import cropped_lesions
 from tumorbench.explain.fold import Fold
 from tumorbench.explain.result import Explanation, Faithfulness, Localisation, MapMetrics
-from tumorbench.maps.methods import REFERENCE, methods
+from tumorbench.maps.choice import beats_controls
+from tumorbench.maps.methods import REFERENCE
 from tumorbench.models.checkpoint import Checkpoint
 from tumorbench.splitting.split import Split
 from tumorbench.statistics.figures import Estimate
-from tumorbench.statistics.intervals import cluster_interval
 from tumorbench.store.store import Store
 
 REMOVAL_SAMPLE, CROP_SAMPLE = 320, 1000  # test images, and training masks
@@ -19,7 +19,7 @@ REMOVAL_SAMPLE, CROP_SAMPLE = 320, 1000  # test images, and training masks
 
 def explain(checkpoints: list[Checkpoint], store: Store, split: Split) -> Explanation | None:
     """None if the model draws no map, or if no test image shows a tumour."""
-    if not methods(checkpoints[0].model):
+    if not checkpoints[0].card.heat_map:
         return None
     folds = [Fold(checkpoint, store, split) for checkpoint in checkpoints]
     scores = pd.concat(fold.localisation().assign(fold=number) for number, fold in enumerate(folds))
@@ -42,10 +42,10 @@ def explain(checkpoints: list[Checkpoint], store: Store, split: Split) -> Explan
         faithfulness=Faithfulness(
             images=len(removal),
             **removal[["top", "random"]].astype(float).mean().to_dict(),
-            gain=Estimate.of_mean(removal["gain"].to_numpy(float), split.groups[removal["row"]]),
+            gain=Estimate.of_mean(removal["gain"].to_numpy(float), split.groups[removal["row"]], floor=-1),
         ),
         randomised_correlation=float(np.mean([value for fold in folds for value in fold.randomised()])),
-        lesion_loss={name: cropped_lesions(store, masked, *crop) for name, crop in crops.items()},
+        cropped_lesions={name: cropped_lesions(store, masked, *crop) for name, crop in crops.items()},
     )
     if scores.empty:
         ranked = removal.sort_values(["gain", "row"], ascending=False)
@@ -68,12 +68,10 @@ def _localisation(scores: pd.DataFrame, store: Store, groups: Rows) -> dict[str,
 
 
 def _beats_controls(scores: pd.DataFrame, groups: Rows) -> bool | None:
-    """Whether the paired interval of the lead in pointing lies above zero, against each control."""
     if scores.empty:
         return None
     hits = scores.pivot(index="row", columns="map", values="pointing")
-    leads = [(hits["chosen"] - hits[control]).to_numpy() for control in ("fixed", "chance")]
-    return all(cluster_interval(lead, groups[hits.index])[0] > 0 for lead in leads)
+    return beats_controls(hits, "chosen", groups[hits.index])
 
 
 def _cases(ranked: pd.DataFrame, folds: list[Fold], store: Store) -> pd.DataFrame:

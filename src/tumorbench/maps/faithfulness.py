@@ -1,8 +1,7 @@
-"""Checks that need no masks: does the map show what the model uses, and does it depend on the model?"""
+"""A check that needs no masks: does the map show what the model uses?"""
 
 import numpy as np
 import torch
-from scipy.stats import spearmanr
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -31,12 +30,3 @@ def drops(
             for region in (torch.zeros_like(top), top, elsewhere)
         )
     return (whole - torch.cat(without, 1)).cpu().numpy()
-
-
-def correlations(maps: Tensor, others: Tensor) -> list[float]:
-    """Rank correlation of each pair of maps; 0 where either is flat."""
-    first, second = (part[:, ::4, ::4].flatten(1).cpu().numpy() for part in (maps, others))
-    return [
-        float(spearmanr(a, b).statistic) if np.ptp(a) and np.ptp(b) else 0.0
-        for a, b in zip(first, second, strict=True)
-    ]

@@ -15,6 +15,7 @@ class MapChoice(Record):
     method: str
     merits: dict[str, float]  # of every method that was tried
     thresholds: dict[str, int]  # which of the Dice scores to read, for each method. Empty without masks
+    beats_controls: bool | None  # None without masks
 
 
 class Card(Record):
@@ -28,6 +29,9 @@ class Card(Record):
     used_masks: bool
     thresholds: Thresholds
     data: About
+    # Format 1 has neither of these.
+    heat_map: MapChoice | None = None
+    checksum: str | None = None  # the SHA-256 of the weights file
 
 
 class ValidationScores(Record):

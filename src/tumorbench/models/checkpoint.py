@@ -9,6 +9,7 @@ from safetensors.torch import load_file, save
 
 from tumorbench.arrays import Pixels, Rows
 from tumorbench.errors import UserError
+from tumorbench.files import sha256
 from tumorbench.models.base import Classifier
 from tumorbench.models.build import build
 from tumorbench.models.card import Card
@@ -29,10 +30,11 @@ class Checkpoint:
     def save(self, folder: Path) -> None:
         tensors = {f"model.{name}": value for name, value in self.model.state_dict().items()}
         tensors |= {f"familiarity.{k}": torch.from_numpy(v) for k, v in vars(self.features).items()}
-        self.card.save(folder / CARD)
+        folder.mkdir(parents=True, exist_ok=True)
         (folder / WEIGHTS).write_bytes(
             save({name: value.cpu().contiguous() for name, value in tensors.items()})
         )
+        self.card.model_copy(update={"checksum": sha256(folder / WEIGHTS)}).save(folder / CARD)
 
     @classmethod
     def load(cls, folder: Path, device: torch.device) -> "Checkpoint":
@@ -45,8 +47,12 @@ class Checkpoint:
         run = card.run.without(card.run.settings.keys() - family(card.run.family).Settings.model_fields)
         run = run.changed(masks=card.used_masks)
         try:
+            if card.checksum and sha256(folder / WEIGHTS) != card.checksum:
+                raise ValueError(f"{WEIGHTS} does not have the checksum that {CARD} gives")
             parts: dict[str, dict[str, torch.Tensor]] = {"model": {}, "familiarity": {}}
             for name, value in load_file(folder / WEIGHTS).items():
+                if not value.isfinite().all():
+                    raise ValueError(f"{name} is not finite")
                 part, _, rest = name.partition(".")
                 parts[part][rest] = value
             model = build(run, card.classes, initialise=False)

@@ -9,6 +9,8 @@ import torch
 from tumorbench.errors import UserError
 from tumorbench.models.base import Classifier
 
+OTHER_BUILD = "UV_TORCH_BACKEND=auto lets ./run or uv install the build that suits the driver."
+
 
 def pick_device(name: str = "auto", threads: int | str = "auto") -> torch.device:
     if isinstance(threads, int):
@@ -17,7 +19,26 @@ def pick_device(name: str = "auto", threads: int | str = "auto") -> torch.device
     available = [kind for kind, found in present.items() if found]
     if name != "auto" and name.partition(":")[0] not in available:
         raise UserError(f"The device {name} is not available. This machine has: {', '.join(available)}.")
-    return torch.device(available[0] if name == "auto" else name)
+    name = available[0] if name == "auto" else name
+    try:  # a GPU that this build of PyTorch has no code for still counts as available
+        torch.ones(2, device=name).add(1).cpu()
+    except RuntimeError as error:
+        raise UserError(
+            f"PyTorch {torch.__version__} cannot compute on {name} ({str(error).splitlines()[0]}).\n"
+            f"{OTHER_BUILD} To go on with the CPU (for a command, --device cpu):\n"
+            "  dvc exp run -S compute.device=cpu"
+        ) from error
+    return torch.device(name)
+
+
+def describe(device: torch.device) -> str:
+    if device.type != "cpu":
+        return f"{device} ({torch.cuda.get_device_name(device)})" if device.type == "cuda" else str(device)
+    text = f"the CPU (threads: {torch.get_num_threads()})"
+    # The count comes from the driver, so it includes a GPU whose driver is too old for this build.
+    if torch.cuda.device_count() and not torch.cuda.is_available():
+        text += f". There is an NVIDIA GPU, but PyTorch {torch.__version__} cannot use it. {OTHER_BUILD}"
+    return text
 
 
 def half_precision(device: torch.device) -> torch.dtype | None:

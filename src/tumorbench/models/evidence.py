@@ -48,9 +48,16 @@ class EvidenceModel(Classifier):
         return self.pool(self.evidence(images))
 
 
+def cell_means(images: Tensor, side: int) -> Tensor:
+    """The mean in each of side x side cells. Apple's GPUs pool only cells of a whole number of pixels."""
+    if images.shape[-1] % side:
+        images = F.interpolate(images, math.ceil(images.shape[-1] / side) * side, mode="bilinear")
+    return F.adaptive_avg_pool2d(images, side)
+
+
 def anatomy(images: Tensor, side: int) -> Tensor:
     """The estimated head, side x side: 1 where tissue lies to the left, the right, above and below."""
-    tissue = F.adaptive_avg_pool2d(images.float(), side) > 0.08
+    tissue = cell_means(images.float(), side) > 0.08
     inside = torch.ones_like(tissue)
     for axis in (2, 3):
         before = tissue.cumsum(axis)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tumorbench.arrays import Floats, Mask
+from tumorbench.models.settings import Rate, Weight
 from tumorbench.records import Record
 
 SHRINKAGE = 0.1
@@ -21,20 +22,25 @@ class Predictions:
     close_call: Mask
     evidence: Floats
 
+    @property
+    def finite(self) -> Mask:
+        """Where this is false, there is no answer."""
+        return np.isfinite(self.calibrated.sum(axis=1))
+
 
 class Thresholds(Record):
     """All three are set on validation images."""
 
-    temperature: float
-    unfamiliar: float  # the largest familiar distance
-    close_call: float  # the smallest margin that is not a close call
+    temperature: Rate
+    unfamiliar: Weight  # the largest familiar distance
+    close_call: Weight  # the smallest margin that is not a close call
 
     def apply(self, logits: Floats, distances: Floats | None = None) -> Predictions:
         calibrated = calibrate(logits, self.temperature)
         return Predictions(
             probabilities=calibrate(logits, 1.0),
             calibrated=calibrated,
-            unfamiliar=np.zeros(len(logits), bool) if distances is None else distances > self.unfamiliar,
+            unfamiliar=np.zeros(len(logits), bool) if distances is None else ~(distances <= self.unfamiliar),
             close_call=margin(calibrated) < self.close_call,
             evidence=logits[:, :0],
         )

@@ -1,8 +1,11 @@
 """What the families that build on a timm model share: its settings, its weights and its normalisation."""
 
+import textwrap
 import warnings
+from contextlib import suppress
 from typing import Any, Literal
 
+import huggingface_hub as hub
 import timm
 import torch
 from pydantic import Field, NonNegativeInt, PositiveInt
@@ -12,6 +15,12 @@ from torch import Tensor, nn
 from tumorbench.errors import UserError
 from tumorbench.models.base import Classifier
 from tumorbench.models.settings import ModelSettings, Rate
+
+HUB_FILES = ("model.safetensors", "pytorch_model.bin")  # in the order that timm tries them
+
+
+class WeightsUnavailable(UserError):
+    pass
 
 
 class TrunkSettings(ModelSettings):
@@ -66,18 +75,30 @@ def create_trunk(settings: TrunkSettings, initialise: bool, **extra: Any) -> Any
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # from timm's resizing
             if settings.weights:
                 return _from_file(settings.tag, settings.weights, arguments)
+            _announce_download(settings.tag)
             return timm.create_model(settings.tag, pretrained=True, **arguments)
     except Exception as error:  # the hub, safetensors and torch each raise their own kinds
-        cause = f"{type(error).__name__}: {str(error).strip()[:300]}"
+        cause = f"{type(error).__name__}: {textwrap.shorten(str(error), 160)}"
         if settings.weights:
             raise UserError(
                 f"{settings.weights} does not hold weights for {settings.tag} ({cause})."
             ) from error
-        raise UserError(
-            f"The pretrained weights {settings.tag} could not be loaded ({cause}).\n"
-            f"Download model.safetensors from https://huggingface.co/timm/{settings.tag} and pass it with "
-            "-S arch.<model>.weights=data/<file>, or leave this model out of `models`."
+        raise WeightsUnavailable(
+            f"the weights at https://huggingface.co/timm/{settings.tag} could not be loaded ({cause})."
         ) from error
+
+
+def _announce_download(tag: str) -> None:
+    """Asking for the size also fails at once without a network, where the download would keep retrying."""
+    repository = timm.get_pretrained_cfg(tag).hf_hub_id  # type: ignore[union-attr]
+    if not repository or any(
+        isinstance(hub.try_to_load_from_cache(repository, name), str) for name in HUB_FILES
+    ):
+        return
+    for name in HUB_FILES:
+        with suppress(hub.errors.EntryNotFoundError):
+            size = hub.get_hf_file_metadata(hub.hf_hub_url(repository, name)).size or 0
+            return print(f"Downloading the weights {tag}: {size / 1e6:,.0f} MB", flush=True)
 
 
 def _from_file(tag: str, file: str, arguments: dict[str, Any]) -> Any:

@@ -1,13 +1,14 @@
 """The user's own files that a setting names, wherever they lie."""
 
 import os
+import subprocess
 from contextlib import suppress
 from pathlib import Path
 
 from tumorbench import paths
 from tumorbench.datasets.dataset import Dataset
 from tumorbench.datasets.layout import input_files
-from tumorbench.errors import UserError
+from tumorbench.errors import UserError, refuse
 from tumorbench.files import digest
 from tumorbench.records import Record
 from tumorbench.sources.catalog import locate
@@ -29,7 +30,13 @@ class Input(Record):
             raise UserError(
                 f"{setting}={value}: there is no such file or folder (looked in {paths.WORKSPACE}).{others}"
             )
-        return cls(setting=setting, value=value, state=_state(input_files(path)))
+        files = input_files(path)
+        refuse(
+            f"`git add` would take these files of {setting}={value}, and Git is often shared. "
+            "Move them into data/, or out of the study",
+            _exposed(files),
+        )
+        return cls(setting=setting, value=value, state=_state(files))
 
     @property
     def path(self) -> Path | None:
@@ -41,6 +48,22 @@ class Input(Record):
     def verify(self) -> None:
         if self.path and _state(input_files(self.path)) != self.state:
             raise UserError(f"{self.setting}={self.value} changed while it was being read. Run this again.")
+
+
+def _exposed(files: list[Path]) -> list[str]:
+    """Those that lie in the study, where Git neither tracks nor ignores them."""
+    command = ["git", "ls-files", "-z", "--others", "--exclude-standard"]
+    listed = subprocess.run(command, cwd=paths.WORKSPACE, capture_output=True).stdout  # empty without Git
+    untracked = {_identity(paths.WORKSPACE / name): name for name in os.fsdecode(listed).split("\0") if name}
+    return sorted(untracked[key] for key in untracked.keys() & map(_identity, files) if key)
+
+
+def _identity(file: Path) -> tuple[int, int] | None:
+    """The same for every path to one file."""
+    with suppress(OSError):
+        status = file.stat()
+        return status.st_dev, status.st_ino
+    return None
 
 
 def _state(files: list[Path]) -> str:

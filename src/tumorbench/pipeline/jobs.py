@@ -1,11 +1,15 @@
 """Turn a study's files into jobs, for the `tune` and `train` stages."""
 
 from dataclasses import replace
+from functools import cache
 
 from tumorbench import paths
-from tumorbench.errors import UserError
-from tumorbench.files import digest
-from tumorbench.pipeline.stage import Plan, selection
+from tumorbench.arrays import Rows
+from tumorbench.errors import UserError, refuse
+from tumorbench.files import digest, sha256
+from tumorbench.models.build import build
+from tumorbench.models.run import Run
+from tumorbench.pipeline.stage import Plan, Selection, selection
 from tumorbench.settings.params import Schedule, read_params
 from tumorbench.splitting.split import Split
 from tumorbench.store.store import Store
@@ -48,29 +52,43 @@ class Jobs:
     def _folds(self, stage: str, model: str, seed: int) -> list[Job]:
         if not (chosen := selection(model)):
             return []
-        run, jobs = chosen.run, []
-        healthy = run.healthy_index(self.store.classes)
-        if weights := run.settings.get("weights"):
-            run = run.changed(weights=str(paths.of_user(weights)))
-        if run.settings.get("matched_only") and not self.split.matched.any():
-            raise UserError("train.matched_only needs a `reference` that some images match.")
-        code = digest(self.plans[stage].fingerprint, chosen.fingerprint)
+        code, jobs = digest(self.plans[stage].fingerprint, chosen.fingerprint), []
         for fold in range(self.split.summary.folds):
-            rows = self.split.rows(fold, "train")
-            if run.settings.get("matched_only"):
-                rows = rows[self.split.matched[rows] | (self.store.labels[rows] == healthy)]
-            applied = run.changed(
-                **(chosen.if_masks if self.store.has_mask[rows].any() else chosen.if_no_masks)
+            sets = Sets(
+                self._training_rows(chosen.run, fold), self.split.rows(fold, "val"), self.split.groups
             )
-            if healthy is None:  # there is nothing to paste into
-                applied = applied.without({"paste"})
-            jobs.append(
-                Job(
-                    applied,
-                    seed,
-                    fold,
-                    Sets(rows, self.split.rows(fold, "val"), self.split.groups),
-                    code=code,
-                )
-            )
+            jobs.append(Job(self._for_data(chosen, sets.train), seed, fold, sets, code=code))
         return jobs
+
+    def _training_rows(self, run: Run, fold: int) -> Rows:
+        rows = self.split.rows(fold, "train")
+        if not run.settings.get("matched_only"):
+            return rows
+        if not self.split.matched.any():
+            raise UserError("matched_only needs a `reference` that some images match.")
+        return rows[
+            self.split.matched[rows] | (self.store.labels[rows] == run.healthy_index(self.store.classes))
+        ]
+
+    def _for_data(self, chosen: Selection, rows: Rows) -> Run:
+        """The settings that apply to these training images. Those under `arch.<model>` all have to."""
+        has_masks = self.store.has_mask[rows].any()
+        run = chosen.run.changed(**(chosen.if_masks if has_masks else chosen.if_no_masks))
+        data = "with masks" if has_masks else "without masks"
+        if run.healthy_index(self.store.classes) is None:
+            run, data = run.without({"paste"}), f"{data} and without a healthy class"
+            build(run, self.store.classes, initialise=False)  # refuses a model that needs that class
+        dropped = (chosen.if_masks | chosen.if_no_masks).keys() - run.settings
+        own = self.schedule.arch.get(run.model, {})
+        refuse(
+            f"On data {data}, {run.model} would ignore these settings, so set them to auto",
+            [f"arch.{run.model}.{name}" for name in sorted(dropped) if own.get(name)],
+        )
+        if weights := run.settings.get("weights"):
+            if _checksum(paths.of_user(weights)) != run.weights_sha256:
+                raise UserError(f"{weights} changed while the pipeline ran. Run it again.")
+            run = run.changed(weights=str(paths.of_user(weights)))
+        return run
+
+
+_checksum = cache(sha256)

@@ -13,7 +13,7 @@ from tumorbench.pipeline.inputs import Input
 from tumorbench.pipeline.stage import Plan
 from tumorbench.settings.recipes import FRAMING
 from tumorbench.settings.study import Study
-from tumorbench.sources.catalog import DOWNLOADS
+from tumorbench.sources.catalog import DOWNLOADS, download_notice
 
 
 def write_plans(study: Study) -> None:
@@ -23,6 +23,19 @@ def write_plans(study: Study) -> None:
         if script.stem != "plan":
             settings = to_jsonable_python({name: offered[name] for name in _wanted(script)})
             Plan(settings=settings, fingerprint=Fingerprint.of(script)).save(paths.plan(script.stem))
+
+
+def announce(study: Study) -> None:
+    print(f"{', '.join(study.selected)} on {study.dataset}: {study.recipe} recipe, {study.split} split")
+    if study.model != "all":
+        print("-S stays in params.yaml. To go back to every model: dvc exp run -S model=all")
+    uses = {"reference": study.reference, "external": study.external}
+    if study.source == "none":
+        uses["dataset"] = study.dataset
+    for setting, name in uses.items():
+        if name in DOWNLOADS and (notice := download_notice(name)):
+            skip = " It supplies patient ids and masks; -S reference=none goes on without them."
+            print(f"{notice}, as `{setting}`.{skip if setting == 'reference' else ''}")
 
 
 def _offered(study: Study) -> dict[str, Any]:

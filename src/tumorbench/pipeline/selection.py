@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from tumorbench import paths
-from tumorbench.errors import refuse
+from tumorbench.errors import refuse, warn
 from tumorbench.files import sha256
 from tumorbench.models.build import build
 from tumorbench.models.run import Run
@@ -23,10 +23,10 @@ def select(run: Run, own_section: dict[str, Any]) -> Selection:
     )
     defaults = type(model.settings).model_fields
     refuse(
-        f"{run.model} would ignore these settings. Set them to auto, or remove them",
+        "it would ignore these settings, so set them to auto",
         [
             f"arch.{run.model}.{name}"
-            for name in own_section.keys() - with_masks - without_masks.keys()
+            for name in sorted(own_section.keys() - with_masks - without_masks.keys())
             if name not in run.settings or run.settings[name] != defaults[name].default
         ],
     )
@@ -39,3 +39,14 @@ def select(run: Run, own_section: dict[str, Any]) -> Selection:
         if_no_masks={name: value for name, value in without_masks.items() if name not in always.settings},
         fingerprint=Fingerprint.of(Path(PACKAGE, "models", "families", f"{run.family}.py")),
     )
+
+
+def note_unused(train: dict[str, Any], selections: dict[str, Selection]) -> None:
+    """`train` is for every model, so a setting there may suit only some of them. Say which it passes by."""
+    for name in train:
+        passed = [
+            model
+            for model, chosen in selections.items()
+            if name not in chosen.run.settings | chosen.if_masks | chosen.if_no_masks
+        ]
+        warn(f"train.{name} has no effect on", passed)

@@ -12,6 +12,7 @@ from tumorbench.errors import reported
 from tumorbench.files import write_json
 from tumorbench.models.run import Run
 from tumorbench.pipeline.fingerprint import Fingerprint
+from tumorbench.process import exit_at_once
 from tumorbench.records import Record
 
 
@@ -48,6 +49,7 @@ def stage(main: Callable[..., None]) -> Callable[..., None]:
             validate_call(main)(*arguments, **plan.settings)
             for fingerprint in fingerprints:
                 fingerprint.verify()
+        exit_at_once()
     return main
 
 

@@ -12,7 +12,6 @@ from tumorbench.settings.params import Schedule, read_params
 def checkpoints(model: str, seed: int, folds: int) -> Iterator[tuple[Path, Checkpoint]]:
     """Each fold's folder and checkpoint."""
     compute = read_params(paths.PARAMS, Schedule).compute
-    # With Ray, `device` describes the workers, and this machine may have no such device.
-    device = pick_device(compute.device if compute.ray == "none" else "auto", compute.threads)
+    device = pick_device(compute.local_device, compute.threads)
     for folder in paths.checkpoints(model, seed, folds):
         yield folder, Checkpoint.load(folder, device)

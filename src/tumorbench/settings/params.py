@@ -37,8 +37,16 @@ class Schedule(Record):
 
 
 def read_params(path: Path, kind: type[R]) -> R:
+    try:
+        with path.open("rb") as file:
+            content = yaml.safe_load(file)
+    except yaml.YAMLError as error:
+        raise UserError(f"{path} is not valid YAML: {error}") from error
+    if not isinstance(content, dict):
+        raise UserError(f"{path} must hold settings, one `name: value` a line.")
     with explained(kind):
-        return kind.model_validate(yaml.safe_load(path.read_bytes()))
+        # A key with nothing after it, such as an emptied section, keeps its default.
+        return kind.model_validate({name: value for name, value in content.items() if value is not None})
 
 
 def choices(wrong: str, valid: Collection[str]) -> str:
@@ -59,6 +67,8 @@ def explained(kind: type[Record], context: str = "") -> Iterator[None]:
             if problem["type"] == "extra_forbidden":
                 valid = sections.get(where[0], kind).model_fields
                 lines.append(f"{'.'.join(where)} is not a setting. {choices(where[-1], valid)}")
+            elif problem["type"] == "missing":
+                lines.append(f"{context}{'.'.join(where)} is missing.")
             else:
                 lines.append(f"{context}{'.'.join(where[:2])}={problem['input']!r}: {problem['msg']}.")
         raise UserError("Invalid settings in params.yaml:\n  " + "\n  ".join(lines)) from None

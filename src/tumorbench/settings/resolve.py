@@ -9,7 +9,7 @@ from tumorbench.errors import UserError
 from tumorbench.models import families
 from tumorbench.models.run import Run
 from tumorbench.settings.params import choices, explained
-from tumorbench.settings.recipes import FRAMING, RECIPES
+from tumorbench.settings.recipes import FRAMING, RECIPES, Values
 
 BUILT_IN = sorted(
     {*families.NAMES, *(name for recipe in RECIPES.values() for name in recipe)} - {"*", "timm"}
@@ -41,10 +41,9 @@ def resolve(model: str, recipe: str, healthy_class: str = "notumor", **overrides
     )
 
 
-def check_names(models: list[str], selected: list[str], sections: dict[str, dict[str, Any]]) -> None:
-    """Refuse a model or a setting that does not exist. `sections` has `train` and each `arch.<model>`."""
-    configured = [section.removeprefix("arch.") for section in sections if section != "train"]
-    for model in dict.fromkeys([*models, *configured]):
+def check_names(models: list[str], selected: list[str], train: Values, arch: dict[str, Values]) -> None:
+    """Refuse a model or a setting that does not exist."""
+    for model in dict.fromkeys([*models, *arch]):
         if model not in BUILT_IN:
             _check_tag(
                 model, f"There is no model {model!r}. {choices(model, BUILT_IN)} A timm tag works too."
@@ -54,6 +53,7 @@ def check_names(models: list[str], selected: list[str], sections: dict[str, dict
             raise UserError(f"{model} is not in `models`. Use -S 'models=[{model}]' -S model=all.")
         raise UserError(f"There is no model {model!r}. {choices(model, ['all', *models])}")
     known = sorted({name for one in families.NAMES for name in families.family(one).Settings.model_fields})
+    sections = {"train": train} | {f"arch.{model}": values for model, values in arch.items()}
     for section, values in sections.items():
         for name in values.keys() - known:
             raise UserError(f"{section}.{name} is not a setting. {choices(name, known)}")

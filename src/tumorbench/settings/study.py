@@ -12,7 +12,7 @@ from tumorbench.sources import catalog
 from tumorbench.splitting.settings import Splitting
 from tumorbench.training.settings import Tuning
 
-_WORDS = {"None": "none", "False": "no", "True": "yes"}  # YAML reads these words as other types
+_WORDS = {"False": "no", "True": "yes"}  # YAML reads these words as other types
 Text = Annotated[str, BeforeValidator(lambda v: v if isinstance(v, str) else _WORDS.get(str(v), str(v)))]
 # Shares of what is not tested: the first makes 70 / 10 / 20, and the second is the hybrid paper's.
 VALIDATION = {"grouped": 0.125, "published": 0.2}

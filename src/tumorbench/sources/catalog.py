@@ -1,6 +1,7 @@
 """Get a dataset by its name or its path."""
 
 import pkgutil
+import sys
 from importlib import import_module
 from pathlib import Path
 
@@ -30,7 +31,7 @@ def load(name: str, path: Path | None) -> Dataset:
     if path is None:
         if not source.archives:
             raise UserError(f"dataset={name} needs a folder, a zip or a manifest: -S source=data/<folder>")
-        return _download(source)
+        return _download(name)
     if source.about.synthetic:
         raise UserError(
             f"Phantoms are generated, so they take no source. Say what {path} holds: "
@@ -57,6 +58,14 @@ def locate(text: str) -> Dataset:
     return _open(path)
 
 
+def download_notice(name: str) -> str | None:
+    """What using a dataset by its name would download, if anything."""
+    source = source_of(name)
+    if source.size and not all((cache_folder() / archive).exists() for archive in source.archives):
+        return f"The {source.about.title} ({source.size}) will be downloaded into {cache_folder()}"
+    return None
+
+
 def _open(path: Path) -> Dataset:
     return open_dataset(path) if is_manifest(path) else _read(survey(open_root(path)))
 
@@ -69,8 +78,10 @@ def _read(contents: Contents) -> Dataset:
     return from_contents(contents)
 
 
-def _download(source: Source) -> Dataset:
-    archives: list[Path] = []
+def _download(name: str) -> Dataset:
+    source, archives = source_of(name), []
+    if notice := download_notice(name):
+        print(f"{notice}.", file=sys.stderr)
     try:
         archives = [cached(name, write) for name, write in source.archives.items()]
         if len(archives) == 1:
@@ -84,6 +95,8 @@ def _download(source: Source) -> Dataset:
         raise UserError(
             f"The {source.about.title} could not be downloaded: {error}\n"
             f"Try again, or download it by hand from {source.page} into data/ and add -S source=data/<file> "
-            "to train on it, or -S reference=data/<folder> to look up patients and masks in it."
+            "to train on it, or -S reference=data/<folder> to look up patients and masks in it.\n"
+            "If it is only the reference, -S reference=none goes on without its patient ids and masks, "
+            "and so finds fewer leaks."
         ) from error
     return dataset

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import re
+import sys
 import time
 import zipfile
 from collections.abc import Callable, Mapping
@@ -101,6 +102,8 @@ def _request(remote: Remote) -> requests.Response:
 def _save(remote: Remote, target: Path) -> None:
     with _request(remote) as response, target.open("wb") as file:
         size = int(response.headers.get("Content-Length", 0)) or None
+        if size:
+            print(f"Downloading {size / 1e6:,.0f} MB from {urlsplit(remote.url).netloc}", file=sys.stderr)
         with tqdm(desc="Downloading", total=size, unit="B", unit_scale=True, disable=None) as bar:
             for block in response.iter_content(1 << 16):
                 bar.update(file.write(block))

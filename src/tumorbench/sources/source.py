@@ -16,6 +16,7 @@ CLASSES = ("glioma", "meningioma", "notumor", "pituitary")
 class Source:
     about: About
     page: str = ""  # where a person downloads it
+    size: str = ""  # of the download, in words
     archives: dict[str, Callable[[Path], object]] = field(default_factory=dict)  # cache name -> its writer
     read: Callable[[Contents], Dataset | None] = lambda _: None  # recognises the publisher's own layout
     reference: str = "none"  # where its patient ids and masks are looked up by default

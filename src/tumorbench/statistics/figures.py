@@ -19,8 +19,8 @@ class Estimate(Record):
     high: float | None = None
 
     @classmethod
-    def of_mean(cls, values: Floats, groups: Rows) -> Self:
-        low, high = cluster_interval(values, groups)
+    def of_mean(cls, values: Floats, groups: Rows, floor: float = 0) -> Self:
+        low, high = cluster_interval(values, groups, floor)
         return cls(value=values.mean(), low=low, high=high)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import ndtri, stdtr, stdtrit
+from scipy.special import ndtri, stdtrit
 
 from tumorbench.arrays import Floats
 
@@ -28,48 +28,25 @@ def wilson(successes: float, total: float) -> tuple[float, float]:
     return _score_interval(successes / total, total, NORMAL) if total else (0.0, 1.0)
 
 
-def cluster_interval(
-    values: ArrayLike, groups: ArrayLike, bounds: tuple[float, float] | None = None
-) -> tuple[float, float]:
+def cluster_interval(values: ArrayLike, groups: ArrayLike, floor: float = 0) -> tuple[float, float]:
     """An interval for the mean of per-image values, when the images of a group may rise and fall together.
 
     The cluster bootstrap gives an effective sample size, and that goes into Wilson's formula: plain
-    percentiles cover only 80-90% when errors are rare or group sizes are skewed. `bounds` is the range
-    that a value can take: by default 0..1, or -1..1 if one is negative. One group gives the whole range.
+    percentiles cover only 80-90% when errors are rare or group sizes are skewed. The values can run from
+    `floor` to 1: from 0 for a share, and from -1 for a difference. One group gives that whole range.
     """
     values = np.asarray(values, np.float64)
-    smallest, largest = float(values.min(initial=0)), float(values.max(initial=1))
-    floor, ceiling = bounds or (min(smallest, -1.0) if smallest < 0 else 0.0, largest)
-    mean = _estimate((values - floor) / (ceiling - floor), groups)
+    mean = _estimate((values - floor) / (1 - floor), groups)
     if mean is None:
-        return floor, ceiling
+        return floor, 1.0
     if np.ptp(values) == 0:
         # No spread was seen, but some share of unseen groups may still lie anywhere in the range.
         unseen = wilson(0, mean.effective_size)[1]
         low, high = mean.value * (1 - unseen), mean.value + unseen * (1 - mean.value)
     else:
-        low, high = _score_interval(
-            mean.value, mean.effective_size, float(stdtrit(mean.degrees_of_freedom, QUANTILE))
-        )
-    return floor + low * (ceiling - floor), floor + high * (ceiling - floor)
-
-
-def cluster_test(differences: Floats, groups: ArrayLike) -> tuple[float, float, float]:
-    """The interval of a mean of paired differences in -1..1, and the two-sided p-value of its being zero.
-
-    Both have a continuity correction of one image, or else four disagreements could pass for evidence.
-    """
-    mean = _estimate((differences + 1) / 2, groups)
-    if mean is None:
-        return -1.0, 1.0, 1.0
-    low, high = cluster_interval(differences, groups, (-1, 1))
-    slack = 1 / len(differences)
-    statistic = max(abs(differences.mean()) - slack, 0) * np.sqrt(mean.effective_size)
-    return (
-        max(low - slack, -1.0),
-        min(high + slack, 1.0),
-        float(2 * stdtr(mean.degrees_of_freedom, -statistic)),
-    )
+        critical = float(stdtrit(mean.degrees_of_freedom, QUANTILE))
+        low, high = _score_interval(mean.value, mean.effective_size, critical)
+    return floor + low * (1 - floor), floor + high * (1 - floor)
 
 
 def _score_interval(share: float, total: float, critical: float) -> tuple[float, float]:

@@ -54,6 +54,25 @@ def draw_matrices(kind: str, count: int, device: torch.device) -> Tensor:
     return _crop_matrices(count, device) if kind == "imagenet" else _mri_matrices(count, device)
 
 
+def resized_crops(images: Tensor, matrices: Tensor, size: int, bicubic: Tensor) -> Tensor:
+    """Upright crops, antialiased as test images are: the filter widens with the factor of shrinking."""
+    side, device = images.shape[-1], images.device
+    line = (torch.arange(size, device=device) * 2 + 1) / size - 1
+
+    def weights(axis: int) -> Tensor:  # batch x 1 x output pixels x input pixels
+        scale, shift = matrices[:, axis, axis, None], matrices[:, axis, 2, None]
+        centres = (scale * line + shift + 1) * side / 2 - 0.5
+        reach = (scale.abs() * side / size).clamp(min=1)
+        distance = (torch.arange(side, device=device) - centres[..., None]).abs() / reach[..., None]
+        # Keys's cubic with a = -0.5, as in Pillow.
+        near, far = (1.5 * distance - 2.5) * distance**2 + 1, -0.5 * (distance - 1) * (distance - 2) ** 2
+        cubic = torch.where(distance < 1, near, far) * (distance < 2)
+        kernel = torch.where(bicubic[:, None, None], cubic, (1 - distance).clamp(min=0))
+        return (kernel / kernel.sum(2, keepdim=True))[:, None]
+
+    return (weights(1) @ images @ weights(0).mT).clamp(0, 1)
+
+
 def _each(images: Tensor, low: float, high: float) -> Tensor:
     return uniform(low, high, len(images), images.device).view(-1, 1, 1, 1)
 
@@ -75,11 +94,12 @@ def _scanner_jitter(images: Tensor) -> Tensor:
 
 def augment(batch: Batch, kind: str, size: int) -> Batch:
     matrices = draw_matrices(kind, len(batch.images), batch.images.device)
-    images = warp(batch.images, matrices, size)
     if kind == "imagenet":
-        bicubic = warp(batch.images, matrices, size, "bicubic").clamp(0, 1)
-        images = _colour_jitter(torch.where(_each(images, 0, 1) < 0.5, images, bicubic))
-    elif kind == "mri":
+        bicubic = uniform(0, 1, len(matrices), matrices.device) < 0.5
+        images = _colour_jitter(resized_crops(batch.images, matrices, size, bicubic))
+    else:
+        images = warp(batch.images, matrices, size)
+    if kind == "mri":
         images = _scanner_jitter(images)
     masks = None if batch.masks is None else warp(batch.masks, matrices, size)
     return replace(batch, images=images, masks=masks)

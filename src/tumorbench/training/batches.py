@@ -72,6 +72,8 @@ class Batches:
 
     def record_errors(self, picks: Tensor, labels: Tensor, logits: Tensor) -> None:
         """Remember how far the model fell short of its smoothed target on each image, for later epochs."""
+        if not self.settings.focus:
+            return
         target = 1 - self.settings.label_smoothing * (1 - 1 / logits.shape[1])
         error = (target - logits.detach().softmax(1).gather(1, labels[:, None])[:, 0]).clamp(min=0)
         error = torch.lerp(error, self.errors[picks], ERROR_MEMORY)
@@ -92,7 +94,7 @@ class Batches:
         ]
         for picks in drawn[torch.randperm(len(order))].to(self.device).tensor_split(self.parts)[: len(self)]:
             squares, *packed = self._read(picks)
-            # The warp does not filter, so shrink first to just above what its zoom needs.
+            # The imagenet crop antialiases. The warp does not, so shrink to just above what its zoom needs.
             side = squares.shape[-1]
             working = side if self.settings.augment == "imagenet" else min(side, size * 5 // 4)
             batch = Batch(

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from tumorbench.errors import UserError
+from tumorbench.errors import UserError, log
 from tumorbench.files import atomic
 from tumorbench.models.device import pick_device
 from tumorbench.store.store import Store
@@ -36,28 +36,61 @@ def _work(
         return {file.name: file.read_bytes() for file in (folder / "result").iterdir()}
 
 
-def run_on_ray(work: Work, jobs: dict[Path, Job], store: Store, compute: Compute) -> dict[Path, str]:
-    """Write each job's result folder as it finishes. Returns a message for each job that failed."""
+def connect(address: str) -> Any:
+    """The `ray` module, connected to a cluster, or to a new one on loopback if `address` is local."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    options: dict[str, Any] = {}
+    if address == "local":
+        # Ray reads this as it is imported. Without it, on Linux, it swaps loopback for the outward address.
+        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+        options = {"include_dashboard": False, "_node_ip_address": "127.0.0.1"}
     try:
         import ray
     except ImportError as error:
         raise UserError("compute.ray needs the `ray` extra: pip install '.[ray]' in a clone.") from error
-
-    local: dict[str, Any] = (
-        {"include_dashboard": False, "_node_ip_address": "127.0.0.1"} if compute.ray == "local" else {}
-    )
     try:
-        ray.init(compute.ray, runtime_env={"py_modules": [str(Path(__file__).parents[1])]}, **local)
-    except ConnectionError as error:
-        raise UserError(f"No Ray cluster answers at compute.ray={compute.ray} ({error}).") from error
+        ray.init(address, runtime_env={"py_modules": [str(Path(__file__).parents[1])]}, **options)
+    except (ConnectionError, ray.exceptions.RayError) as error:
+        raise UserError(f"The Ray cluster at compute.ray={address} cannot be reached ({error}).") from error
+    return ray
+
+
+def _gpu_fault() -> str | None:
+    try:
+        pick_device("cuda")
+    except UserError as error:
+        return str(error)
+    return None
+
+
+def _use_gpus(ray: Any, device: str) -> bool:
+    """Ray counts Apple's GPUs as GPUs too, so a worker has to try CUDA."""
+    if device == "cpu":
+        return False
+    fault = "It has no GPU."
+    if ray.cluster_resources().get("GPU"):
+        fault = ray.get(ray.remote(num_gpus=1)(_gpu_fault).remote())
+        if fault and device == "auto":
+            log.warning("The cluster's GPUs are not used. %s", fault)
+    if device == "mps":
+        fault = "Ray's workers use CUDA or the CPU."
+    if fault and device != "auto":
+        raise UserError(
+            f"compute.device={device} cannot be had on this Ray cluster. {fault}\n"
+            "To go on with CPUs: dvc exp run -S compute.device=cpu"
+        )
+    return not fault
+
+
+def run_on_ray(work: Work, jobs: dict[Path, Job], store: Store, compute: Compute) -> dict[Path, str]:
+    """Write each job's result folder as it finishes. Returns a message for each job that failed."""
+    ray = connect(compute.ray)
     try:
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-        on_gpu = compute.device.startswith("cuda") or (
-            compute.device == "auto" and any("GPU" in n for n in nodes)
-        )
+        on_gpu = _use_gpus(ray, compute.device)
         threads = torch.get_num_threads() if compute.threads == "auto" else compute.threads
         threads = 1 if on_gpu else threads
+        print(f"{len(jobs)} runs go to Ray, each on {'a GPU' if on_gpu else f'CPUs (threads: {threads})'}")
         cpus = min(threads, max(node.get("CPU", 1) for node in nodes))
         task = ray.remote(num_cpus=cpus, num_gpus=int(on_gpu), max_retries=RETRIES)(_work)
         # As plain arrays, the images go to each node's shared memory once, and workers read them in place.

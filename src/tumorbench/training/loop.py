@@ -2,7 +2,9 @@
 
 import io
 import math
+import zipfile
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,7 @@ import torch
 from tqdm import tqdm
 
 from tumorbench.arrays import Rows
-from tumorbench.errors import UserError
+from tumorbench.errors import UserError, log
 from tumorbench.files import atomic
 from tumorbench.models.base import Classifier
 from tumorbench.models.build import build
@@ -20,6 +22,7 @@ from tumorbench.models.card import History
 from tumorbench.models.device import autocast, half_precision, place
 from tumorbench.models.inference import infer
 from tumorbench.models.run import Run
+from tumorbench.models.settings import ModelSettings
 from tumorbench.store.store import Store
 from tumorbench.training.batches import Batches
 from tumorbench.training.job import Sets
@@ -73,6 +76,21 @@ def _save(state: dict[str, Any], target: Path) -> None:
         scratch.write_bytes(content.getbuffer())
 
 
+def _load(state: Path) -> dict[str, Any] | None:
+    """None if the file is damaged, as after a power cut. It is a zip, whose checksums torch does not read."""
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(state) as archive:
+        if archive.testzip() is None:
+            return torch.load(state, "cpu", weights_only=True)
+    log.warning("%s is damaged, so this run starts again.", state)
+    return None
+
+
+def _out_of_patience(history: History, settings: ModelSettings) -> bool:
+    """Only an epoch at the full input size can be kept, so waiting for a better one starts there."""
+    at_full_size = bool(history) and history[-1]["size"] == settings.size
+    return at_full_size and 0 < settings.patience <= len(history) - _best(history)
+
+
 def _require_finite(loss: float, run: Run, epoch: int) -> None:
     if not math.isfinite(loss):
         raise Diverged(
@@ -91,7 +109,7 @@ def fit(
     on_epoch: Callable[[Epoch], None] | None = None,
 ) -> Fitted:
     """Train, and keep the epoch that is best on validation. `resume` holds the state between epochs."""
-    saved = torch.load(resume, "cpu", weights_only=True) if resume and resume.exists() else None
+    saved = _load(resume) if resume and resume.exists() else None
     _seed(seed, 0)
     model = place(build(run, store.classes, initialise=saved is None), device)
     if not list(model.parameters()):
@@ -119,12 +137,7 @@ def fit(
     done = sum(costs[: len(history)])
     with tqdm(desc=run.model, total=sum(costs), initial=done, bar_format=layout, disable=None) as bar:
         for epoch in range(len(history), settings.epochs):
-            if (
-                settings.patience
-                and len(val_rows)
-                and history
-                and epoch - _best(history) >= settings.patience
-            ):
+            if _out_of_patience(history, settings):
                 break
             _seed(seed, epoch + 1)
             model.train()

@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from tumorbench.models.base import Classifier
-from tumorbench.models.evidence import EvidenceModel, outside_anatomy
+from tumorbench.models.evidence import EvidenceModel, cell_means, outside_anatomy
 from tumorbench.training.augment import Batch
 
 
@@ -20,7 +20,7 @@ def mask_loss(maps: Tensor, tumours: Tensor, batch: Batch) -> Tensor:
     assert batch.masks is not None and batch.known is not None
     side = 2 * maps.shape[-1]
     logits = F.interpolate(maps[:, tumours].logsumexp(1, keepdim=True), side, mode="bilinear").flatten(1)
-    truth = F.adaptive_avg_pool2d(batch.masks, side).flatten(1)
+    truth = cell_means(batch.masks, side).flatten(1)
     entropy = F.binary_cross_entropy_with_logits(logits, truth, reduction="none").mean(1)
     found = logits.sigmoid()
     dice = 1 - (2 * (found * truth).sum(1) + 1) / (found.sum(1) + truth.sum(1) + 1)

@@ -1,14 +1,15 @@
 """Do jobs, here or on Ray, keeping what is finished or half done in a scratch folder."""
 
-import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
 from tumorbench.errors import UserError
 from tumorbench.files import atomic, remove
-from tumorbench.models.device import pick_device
+from tumorbench.models.device import describe, pick_device
 from tumorbench.store.store import Store
 from tumorbench.training.cluster import run_on_ray
 from tumorbench.training.job import Job, Work
@@ -27,26 +28,53 @@ class Runner:
 
         On Ray, `upcoming` jobs run alongside, and their results wait in the scratch folder for their turn.
         """
-        missing = {self._result(job): job for job in jobs if not self._result(job).exists()}
-        if missing and self.compute.ray != "none":
-            later = {self._result(job): job for job in upcoming if not self._receipt(job).exists()}
-            later = {result: job for result, job in later.items() if not result.exists()}
-            failures = run_on_ray(work, missing | later, self.store, self.compute)
-            if messages := [failures[result] for result in missing if result in failures]:
-                raise UserError(messages[0])
-        else:
-            for result, job in missing.items():
-                device = pick_device(self.compute.device, self.compute.threads)
-                with atomic(result) as unfinished:
-                    work(job, self.store, device, result.parent, unfinished)
-        yield [self._result(job) for job in jobs]
+        with ExitStack() as locks:
+            for job in jobs:
+                self._claim(job, locks, wait=True)
+            if missing := [job for job in jobs if not self._result(job).exists()]:
+                if self.compute.ray == "none":
+                    self._run_here(work, missing)
+                else:
+                    ahead = [job for job in upcoming if self._claim(job, locks, wait=False)]
+                    self._run_on_ray(work, missing, ahead)
+            yield [self._result(job) for job in jobs]
+            for job in jobs:
+                self._discard(job)
+
+    def _claim(self, job: Job, locks: ExitStack, wait: bool) -> bool:
+        """Queued experiments share the scratch folder, and two of them can have the same job."""
+        lock = FileLock(self.scratch / "locks" / job.key(self.store))
+        try:
+            locks.enter_context(lock.acquire(blocking=False))
+        except Timeout:
+            if not wait:
+                return False
+            print(f"Waiting for another experiment, which is training the same {job.run.model}", flush=True)
+            locks.enter_context(lock)
+        return True
+
+    def _run_here(self, work: Work, jobs: list[Job]) -> None:
+        device = pick_device(self.compute.device, self.compute.threads)
+        print(f"{jobs[0].run.model} trains on {describe(device)}")
         for job in jobs:
-            self._receipt(job).parent.mkdir(exist_ok=True)
-            self._receipt(job).touch()
-            discarded = self.scratch / f"discarded-{job.key(self.store)}"
-            remove(discarded)
-            # Renamed first, so that an interrupted deletion cannot leave half a result.
-            shutil.rmtree(self._result(job).parent.rename(discarded))
+            with atomic(self._result(job)) as unfinished:
+                work(job, self.store, device, unfinished.parent, unfinished)
+
+    def _run_on_ray(self, work: Work, needed: list[Job], ahead: list[Job]) -> None:
+        ahead = [job for job in ahead if not (self._receipt(job).exists() or self._result(job).exists())]
+        jobs = {self._result(job): job for job in needed + ahead}
+        failures = run_on_ray(work, jobs, self.store, self.compute)
+        for job in needed:
+            if self._result(job) in failures:
+                raise UserError(failures[self._result(job)])
+
+    def _discard(self, job: Job) -> None:
+        self._receipt(job).parent.mkdir(exist_ok=True)
+        self._receipt(job).touch()
+        discarded = self.scratch / f"discarded-{job.key(self.store)}"
+        remove(discarded)
+        # Renamed first, so that an interrupted deletion cannot leave half a result.
+        remove(self._result(job).parent.rename(discarded))
 
     def _result(self, job: Job) -> Path:
         return self.scratch / job.key(self.store) / "result"

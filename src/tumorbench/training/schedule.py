@@ -25,7 +25,8 @@ def make_optimizer(model: Classifier) -> torch.optim.Optimizer:
         {"params": kinds[decay, scale], "weight_decay": decay, "lr_scale": scale}
         for decay, scale in sorted(kinds)
     ]
-    options: dict[str, Any] = {} if settings.optimizer == "muon" else {"fused": True}
+    # Fused SGD leaves its momentum uninitialised when a gradient scaler skips the first step.
+    options: dict[str, Any] = {"fused": True} if settings.optimizer in ("adam", "adamw") else {}
     return create_optimizer_v2(groups, settings.optimizer, lr=settings.lr, **options)
 
 

@@ -14,6 +14,11 @@ class Compute(Record):
     threads: PositiveInt | Literal["auto"] = "auto"  # for each run; the count changes the last digits
     ray: str = "none"  # none, local, or a cluster's address
 
+    @property
+    def local_device(self) -> str:
+        """With Ray, `device` describes the workers, and this machine may have no such device."""
+        return self.device if self.ray == "none" else "auto"
+
 
 class Tuning(Record):
     enabled: bool = False

@@ -1,4 +1,4 @@
-"""From a job to a checkpoint: fit the model, then calibrate it on the validation images."""
+"""From a job to a checkpoint: fit the model, then calibrate it and choose its heat map on validation."""
 
 from pathlib import Path
 
@@ -6,6 +6,8 @@ import numpy as np
 import torch
 
 from tumorbench.arrays import sample
+from tumorbench.maps.choice import choose_map
+from tumorbench.maps.explainer import Explainer
 from tumorbench.models.card import Card, TrainingLog, ValidationScores
 from tumorbench.models.checkpoint import TRAINING_LOG, Checkpoint
 from tumorbench.models.inference import infer
@@ -32,6 +34,7 @@ def train(job: Job, store: Store, device: torch.device, progress: Path, result: 
         infer(model, store.images, sample(train_rows, FEATURE_SAMPLE), tta="none").features
     )
     logits = validation.log_probabilities
+    explainer = Explainer(model, store, train_rows, job.run.healthy_index(store.classes))
     card = Card(
         classes=store.classes,
         framing=store.framing,
@@ -42,6 +45,7 @@ def train(job: Job, store: Store, device: torch.device, progress: Path, result: 
         used_masks=fitted.used_masks,
         thresholds=fit_thresholds(logits, store.labels[val_rows], features.distance(val_features)),
         data=store.about,
+        heat_map=choose_map(explainer, val_rows, groups),
     )
     Checkpoint(model, card, features).save(result)
     scores = ValidationScores(rows=val_rows.tolist(), log_probabilities=logits.tolist())

@@ -1,6 +1,7 @@
 """The hybrid paper's Optuna search, with pruning: seeded TPE on validation loss."""
 
 import math
+from contextlib import suppress
 from pathlib import Path
 
 import optuna
@@ -48,7 +49,9 @@ def search(job: Job, store: Store, device: torch.device, progress: Path, result:
             if len(losses) < tuning.epochs and trial.should_prune():
                 raise optuna.TrialPruned
 
-        replayed = TrialLog.load_if_made(log)
+        replayed = None
+        with suppress(UserError):  # a damaged log only means that its trial runs again
+            replayed = TrialLog.load_if_made(log)
         pruned = bool(replayed and replayed.pruned)
         try:
             if replayed:

@@ -69,15 +69,20 @@ class Model(EvidenceModel, TrunkModel):
         merged = self.lateral[-1](stages[-1])
         for index in reversed(range(len(stages) - 1)):
             finer = self.lateral[index](stages[index])
-            merged = finer + self._doubled(merged)[..., : finer.shape[2], : finer.shape[3]]
+            merged = finer + self._doubled(merged, finer.shape[-1])
         features: Tensor = self.refine(merged)
         return features
 
-    def _doubled(self, coarse: Tensor) -> Tensor:
-        if not self.shift:
-            return F.interpolate(coarse, scale_factor=2, mode="bilinear")
-        padded = F.pad(coarse, (0, 1, 0, 1), mode="replicate")
-        return F.interpolate(padded, 2 * coarse.shape[-1] + 1, mode="bilinear", align_corners=True)
+    def _doubled(self, coarse: Tensor, side: int) -> Tensor:
+        """A stage at the next finer one's `side`, which can be a cell more or less than double."""
+        if self.shift:
+            padded = F.pad(coarse, (0, 1, 0, 1), mode="replicate")
+            fine = F.interpolate(padded, 2 * coarse.shape[-1] + 1, mode="bilinear", align_corners=True)
+        else:
+            fine = F.interpolate(coarse, scale_factor=2, mode="bilinear")
+        if (missing := side - fine.shape[-1]) > 0:
+            fine = F.pad(fine, (0, missing, 0, missing), mode="replicate")
+        return fine[..., :side, :side]
 
     def evidence(self, images: Tensor) -> Tensor:
         maps = super().evidence(images)

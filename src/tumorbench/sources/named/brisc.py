@@ -34,6 +34,7 @@ SOURCE = Source(
         licence="CC BY 4.0",
     ),
     page="https://www.kaggle.com/datasets/briscdataset/brisc2025/versions/6",
+    size="size unknown until the host answers",
     archives={"brisc-v6.zip": partial(from_kaggle, "briscdataset", "brisc2025", 6)},
     read=read,
     reference="figshare",

@@ -15,15 +15,16 @@ from tumorbench.datasets.dataset import COLUMNS, Dataset, in_parallel
 from tumorbench.datasets.layout import Contents, open_dataset
 from tumorbench.datasets.listing import READ_ERRORS, is_zip, list_names, open_zip
 from tumorbench.datasets.manifest import MANIFEST
-from tumorbench.errors import refuse
+from tumorbench.errors import log, refuse
 from tumorbench.files import digest, sha256
 from tumorbench.formats import pixels
 from tumorbench.formats.images import File
 from tumorbench.sources.cache import cached
-from tumorbench.sources.download import Remote, download_zip
+from tumorbench.sources.download import DownloadError, Remote, download_zip
 from tumorbench.sources.source import Source
 
 FILES = "https://ndownloader.figshare.com/files"
+API = "https://api.figshare.com/v2/file/download"  # a second route to the same files
 MD5 = {  # by file id, in the order of the slices
     3381290: "74b949ad33f042e6e103523091cd1428",
     3381296: "7e8a875500d2c8a346f270538e29890e",
@@ -35,7 +36,11 @@ ORIGINAL = re.compile(r"(^|/)(\d+\.mat|(brainTumorDataPublic[^/]*|figshare-\d+)\
 
 
 def download(file: int, target: Path) -> None:
-    download_zip(Remote(f"{FILES}/{file}", ("md5", MD5[file])), target)
+    try:
+        download_zip(Remote(f"{FILES}/{file}", ("md5", MD5[file])), target)
+    except DownloadError as error:
+        log.warning("%s Trying Figshare's API instead.", error)
+        download_zip(Remote(f"{API}/{file}", ("md5", MD5[file])), target)
 
 
 def read(contents: Contents) -> Dataset | None:
@@ -103,6 +108,7 @@ SOURCE = Source(
         licence="CC BY 4.0",
     ),
     page="https://doi.org/10.6084/m9.figshare.1512427.v8",
+    size="880 MB",
     archives={f"figshare-{file}.zip": partial(download, file) for file in MD5},
     read=read,
     images={"": (1426, 708, 0, 930)},

@@ -14,6 +14,7 @@ SOURCE = Source(
         licence="CC BY 4.0",
     ),
     page="https://www.kaggle.com/datasets/masoudnickparvar/brain-tumor-mri-dataset/versions/2",
+    size="about 170 MB",
     archives={"kaggle-v2.zip": partial(from_kaggle, "masoudnickparvar", "brain-tumor-mri-dataset", 2)},
     reference="figshare",
     images={"train": (1400, 1400, 1400, 1400), "test": (400, 400, 400, 400)},

@@ -38,6 +38,7 @@ SOURCE = Source(
         licence="CC BY 4.0",
     ),
     page="https://data.mendeley.com/datasets/zwr4ntf94j/5",
+    size="about 240 MB",
     archives={f"mendeley-v{VERSION}.zip": download},
     reference="figshare",
     images={"train": (3018, 2183, 1945, 2504), "test": (755, 546, 487, 626)},

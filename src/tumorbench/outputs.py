@@ -1,0 +1,36 @@
+"""Where commands may write: never over a user's file, into the data that they read, or into Git."""
+
+from pathlib import Path
+
+from tumorbench.errors import UserError
+from tumorbench.files import digest, sha256
+
+LOCAL_ONLY = "# Written by tumorbench: this folder holds file names, patient ids or scans.\n*\n"
+
+
+def check_folder(folder: Path, option: str, inputs: list[Path]) -> None:
+    """It has to be new, empty, or exactly as `seal` left it."""
+    for path in inputs:
+        if path.is_dir() and folder.resolve().is_relative_to(path.resolve()):
+            raise UserError(
+                f"{folder} lies inside {path}, which is only read. Name another folder with {option}."
+            )
+    if folder.exists() and any(folder.iterdir()):
+        marker = folder / ".gitignore"
+        if not (marker.is_file() and marker.read_bytes() == _seal(folder).encode()):
+            raise UserError(f"{folder} holds files that would be lost. Name a new folder with {option}.")
+
+
+def keep_out_of_git(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / ".gitignore").write_text(LOCAL_ONLY)
+
+
+def seal(folder: Path) -> None:
+    """Let the same command replace these files, for as long as nobody has changed them."""
+    (folder / ".gitignore").write_text(_seal(folder))
+
+
+def _seal(folder: Path) -> str:
+    files = sorted(file for file in folder.iterdir() if file.name != ".gitignore")
+    return f"{LOCAL_ONLY}# {digest([(file.name, file.is_file() and sha256(file)) for file in files])}\n"

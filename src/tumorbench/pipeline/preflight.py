@@ -1,0 +1,93 @@
+"""Try every selected model before any data is fetched, so that a study fails in its first seconds."""
+
+from collections.abc import Callable
+
+import torch
+
+from tumorbench import paths
+from tumorbench.errors import UserError
+from tumorbench.models.build import build
+from tumorbench.models.device import autocast, describe, pick_device, place
+from tumorbench.models.run import Run
+from tumorbench.models.trunk import WeightsUnavailable
+from tumorbench.pipeline.stage import Selection
+from tumorbench.training.augment import Batch, augment
+from tumorbench.training.losses import objective
+from tumorbench.training.schedule import input_size, make_optimizer
+from tumorbench.training.settings import Compute
+
+
+def preflight(
+    selected: list[str], models: list[str], select: Callable[[str], Selection], compute: Compute
+) -> dict[str, Selection]:
+    """Each model's selection, or one error that names every model that fails."""
+    device = pick_device(compute.local_device, compute.threads)
+    print(f"Trying {', '.join(selected)} on {describe(device)}")
+    selections, failures = {}, {}
+    for name in selected:
+        try:
+            chosen = selections[name] = select(name)
+            try_model(chosen.run.changed(**chosen.if_masks, **chosen.if_no_masks), device)
+        except Exception as error:  # each architecture and each device fails in its own way
+            failures[name] = error
+    if failures:
+        raise UserError(
+            _message(failures, [name for name in models if name not in failures], selected != models)
+        )
+    return selections
+
+
+def try_model(run: Run, device: torch.device) -> None:
+    """Get the weights, and take a training step at every input size that the model can meet."""
+    if weights := run.settings.get("weights"):
+        run = run.changed(weights=str(paths.of_user(weights)))
+    model = place(build(run, [run.healthy_class, "tumour"]), device)
+    if not list(model.parameters()):
+        return
+    model.freeze()
+    settings, optimizer = model.settings, make_optimizer(model)
+    for layer in set(model.layers().values()):  # heat maps and the `unfamiliar` mark read these as grids
+        layer.register_forward_hook(lambda _, __, output: _require_grid(model.grid(output)))
+    images, labels = (
+        torch.rand(2, 1, settings.size, settings.size, device=device),
+        torch.arange(2, device=device),
+    )
+    batch = Batch(images, labels, images, labels >= 0) if settings.masks else Batch(images, labels)
+    for size in (*range(input_size(model, 0), settings.size, model.size_step or 1), settings.size):
+        try:
+            with autocast(device, settings.amp):
+                loss, _ = objective(model, augment(batch, "none", size))
+            loss.backward()
+        except Exception as error:
+            raise UserError(
+                f"it does not run at {size} px ({error}). Try another size or architecture: ResNets, "
+                "ConvNeXts, EfficientNets, ViTs and Swins fit."
+            ) from error
+    optimizer.step()
+
+
+def _require_grid(activation: torch.Tensor) -> None:
+    if activation.ndim != 4:
+        raise ValueError("its inner layers are not grids")
+
+
+def _message(failures: dict[str, Exception], others: list[str], narrowed: bool) -> str:
+    lines = ["Nothing was trained, because these models cannot be:"]
+    for name, error in failures.items():
+        cause = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+        lines.append(f"  {name}: " + cause.replace("\n", "\n  "))
+    if others:
+        lines += ["To go on without them:", f"  dvc exp run -S 'models=[{','.join(others)}]'"]
+        if narrowed:
+            lines[-1] += " -S model=all"
+    # A timm tag has a dot in its name, which -S would read as a level.
+    unavailable = [
+        name for name, error in failures.items() if isinstance(error, WeightsUnavailable) and "." not in name
+    ]
+    if unavailable:
+        lines += [
+            "To train from random weights instead:",
+            "  dvc exp run " + " ".join(f"-S ++arch.{name}.pretrained=false" for name in unavailable),
+            "Or download model.safetensors by hand, and add -S ++arch.<model>.weights=data/<file>.",
+        ]
+    return "\n".join(lines)
