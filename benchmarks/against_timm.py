@@ -11,7 +11,8 @@ import pandas as pd
 import typer
 from processes import peer, study
 
-from tumorbench.evaluation.metrics import is_correct
+from tumorbench import paths
+from tumorbench.evaluation.scores import Scores
 
 PEER_SCHEDULE = "--model resnet18.tv_in1k --img-size 128 -b 32 --lr 1e-3 --epochs 4"
 # The peer trains on the whole training folder, so we hold out as little as calibration can work with.
@@ -30,10 +31,10 @@ def _theirs(
 
 def _ours(model: str, settings: list[str], seed: int, folder: Path) -> dict[str, float]:
     log = study(folder, [*settings, f"models=[{model}]", f"seeds=[{seed}]"], f"evaluate@{model}-{seed}")
-    scores = pd.read_csv(folder / "artifacts" / "results" / "evaluate" / f"{model}-{seed}" / "scores.csv")
+    scores = Scores.load(folder / paths.evaluation(model, seed))
     stages = log.stages()
     return {
-        "accuracy": 100 * is_correct(scores[scores["role"] == "test"]).mean(),
+        "accuracy": 100 * scores.of("test").correct.mean(),
         "seconds": log.seconds,
         "audit": stages["audit"],
         "train": stages[f"train@{model}-{seed}"],

@@ -1,6 +1,5 @@
 """Measure the audit against its targets. `python benchmarks/audit.py --help` lists the measurements."""
 
-import json
 import resource
 import time
 from dataclasses import replace
@@ -22,7 +21,7 @@ def timed_audit(dataset: Dataset, reference: Dataset | None = None) -> Audit:
     wall, cpu = time.perf_counter(), time.process_time()
     result = audit(dataset, reference)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-    print(json.dumps(result.summary, indent=2))
+    print(result.summary.model_dump_json(indent=2, exclude_none=True))
     print(f"{time.perf_counter() - wall:.0f} s, {time.process_time() - cpu:.0f} CPU s, peak {peak:.2f} GB")
     return result
 
@@ -74,7 +73,7 @@ def neighbours(figshare: Path) -> None:
         print(
             f"{name}: {len(np.unique(ends[right])) / keep.sum():.1%} of {keep.sum()} slices linked to their "
             f"person; {(~right).sum()} of {len(right)} links wrong ({(~right).mean():.2%}); largest group "
-            f"{result.summary['largest_group']}; at most {people.max()} people in a group"
+            f"{result.summary.largest_group}; at most {people.max()} people in a group"
         )
 
 

@@ -14,12 +14,13 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
-import pandas as pd
 import psutil
 import torch
 
+from tumorbench import paths
 from tumorbench.models.device import half_precision
 from tumorbench.scaffold import init
+from tumorbench.splitting.split import Split
 
 # What every run of the peer gets, besides mixed precision: channels-last, a fused optimiser,
 # grey JPEG decoding, the cheapest resampling, and one evaluation at the end.
@@ -108,7 +109,7 @@ def epoch_rate(folder: Path, settings: Iterable[str]) -> tuple[float, Log]:
     shutil.rmtree(folder / ".resume", ignore_errors=True)
     log = study(folder, [*settings, *steady], until=" epoch 2/")
     start, end = log.times(" epoch [12]/")
-    images = (pd.read_csv(folder / "artifacts" / "split" / "split.csv")["fold_0"] == "train").sum()
+    images = len(Split.load(folder / paths.SPLIT).rows(0, "train"))
     return images / (end - start), log
 
 

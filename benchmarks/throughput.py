@@ -6,7 +6,7 @@ from pathlib import Path
 import typer
 from processes import epoch_rate, peer
 
-from tumorbench.settings.recipes import resolve
+from tumorbench.settings.resolve import resolve
 
 WARM, TIMED = 1000, 2500  # images of the peer's first epoch
 
@@ -35,7 +35,7 @@ def main(
         for name in ("resnet", "deit"):  # no recipe freezes or cuts these
             ours, _ = epoch_rate(Path(scratch) / "study", [*settings, f"models=[{name}]"])
             print(f"{name}: tumorbench {ours:.0f} images/s")
-            flags = f"--model {resolve(name, recipe).arch.tag} --img-size {size} -b {batch} --lr 1e-4"
+            flags = f"--model {resolve(name, recipe).settings['tag']} --img-size {size} -b {batch} --lr 1e-4"
             flags += f" --model-kwargs img_size={size}" * (name == "deit")
             for tuned in (False, True) if device == "cpu" else (False,):
                 theirs = _theirs(train_py, kaggle, f"{flags} {peer_flags}", batch, device, tuned)
