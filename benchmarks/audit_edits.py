@@ -74,8 +74,8 @@ EDITS: dict[str, Edit] = {
 
 def plant(source: Dataset, folder: Path, each: int, seed: int) -> tuple[Dataset, pd.DataFrame]:
     rng = np.random.default_rng(seed)
-    rows = []
-    for number, row in enumerate(rng.permutation(len(source))[: each * len(EDITS)]):
+    rows, masked = [], np.flatnonzero(source.table["mask"] != "")
+    for number, row in enumerate(rng.permutation(masked)[: each * len(EDITS)]):
         name = list(EDITS)[number % len(EDITS)]
         layers = EDITS[name](np.dstack([source.image(row), source.mask(row)]).astype(np.float32), rng)
         cv2.imwrite(str(folder / f"{number}.png"), layers[..., 0].round().astype(np.uint8))
