@@ -3,24 +3,28 @@
 import numpy as np
 import torch
 
-from tumorbench.store.store import Square, Store, write_store
-from tumorbench.settings.recipes import resolve
-from tumorbench.store.store import Framing
-from tumorbench.training.job import Job
-from tumorbench.training.loop import Sets
+from tumorbench.datasets.about import About
+from tumorbench.settings.resolve import resolve
+from tumorbench.splitting.split import Split, SplitSummary
+from tumorbench.store.store import Framing, Square, Store, write_store
+from tumorbench.training.job import Job, Sets
+from tumorbench.training.train import train
 
 CPU = torch.device("cpu")
 CLASSES = ["glioma", "meningioma", "notumor"]
-ABOUT = {
-    "name": "toy",
-    "title": "Toy",
-    "credit": "Tests",
-    "licence": "MIT",
-    "synthetic": True,
-    "private": False,
-}
+ABOUT = About(name="toy", title="Toy", credit="Tests", licence="MIT", synthetic=True)
 SETS = Sets(np.arange(60), np.arange(60, 78), np.arange(96) // 2)
 TEST = np.arange(78, 96)
+SPLIT = Split(
+    SplitSummary(
+        kind="grouped", folds=1, grouped_validation=True, has_reference=False, fingerprint="f", caveats=[]
+    ),
+    labels=np.arange(96) % 3,
+    groups=np.arange(96),
+    patient_known=np.ones(96, bool),
+    matched=np.zeros(96, bool),
+    roles=np.array([["train"] * 60 + ["val"] * 18 + ["test"] * 18]),
+)
 
 
 def toy_square(label, random, size=64):
@@ -39,7 +43,7 @@ def toy_store(folder, change=lambda row, square: square):
     random, labels = np.random.default_rng(0), CLASSES * 32
     squares = [change(row, toy_square(label, random)) for row, label in enumerate(labels)]
     write_store(folder, squares, labels, CLASSES, Framing(size=64, crop=True), ABOUT)
-    return Store.open(folder)
+    return Store.load(folder)
 
 
 def toy_run(model, **overrides):
@@ -49,7 +53,7 @@ def toy_run(model, **overrides):
 
 
 def trained(run, store, folder, seed=0):
-    Job(run, seed, 0, SETS).execute(store, CPU, folder / "work", folder / "checkpoint")
+    train(Job(run, seed, 0, SETS), store, CPU, folder / "work", folder / "checkpoint")
     return folder / "checkpoint"
 
 

@@ -3,8 +3,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tumorbench.sources.phantoms.head import Head
 from tumorbench.datasets.dataset import COLUMNS, Dataset
+from tumorbench.sources.phantoms.head import Head
 
 
 @pytest.fixture(scope="session")

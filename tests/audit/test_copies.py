@@ -77,7 +77,7 @@ def test_an_edit_inherits_the_patient_and_mask_of_its_original(planted, edit):
 
 
 def test_different_people_stay_apart(planted):
-    assert planted[0].summary["groups"] == len(EDITS) * EACH
+    assert planted[0].summary.groups == len(EDITS) * EACH
 
 
 def test_the_saved_transform_takes_a_copy_to_its_original(scan, collect):

@@ -34,15 +34,15 @@ def test_phantom_groups_are_their_patients(phantoms):
     assert list(result.images["patient"]) == list(person)
     assert list(result.images["group"]) == list(pd.factorize(person)[0]) == joined_by_links(result)
     split = dataset.table["split"]
-    assert result.summary["test_leaked"] == person[split == "test"].isin(person[split == "train"]).sum()
+    assert result.summary.test_leaked == person[split == "test"].isin(person[split == "train"]).sum()
 
 
 def test_slices_of_one_scan_are_linked_without_ids(phantoms):
     dataset, person = phantoms
     result = audit(replace(dataset, table=dataset.table.assign(patient="")))
     assert person.groupby(result.images["group"]).nunique().max() == 1
-    assert result.summary["groups"] <= 1.1 * person.nunique()
-    assert result.summary["links"]["patient"] == 0
+    assert result.summary.groups <= 1.1 * person.nunique()
+    assert result.summary.links["patient"] == 0
 
 
 def test_output_does_not_depend_on_the_thread_count(phantoms, tmp_path):
@@ -114,8 +114,8 @@ def test_a_neighbour_of_a_reference_slice_joins_its_patient(scan, collect):
 def test_a_likeness_does_not_overrule_the_references_ids(scan, collect):
     slices = [{"image": scan(0, depth)[0]} for depth in (0, 0.8)]
     reference = collect([row | {"patient": name} for row, name in zip(slices, "xy", strict=True)])
-    assert audit(collect(slices)).summary["groups"] == 1
-    assert audit(collect(slices), reference).summary["groups"] == 2
+    assert audit(collect(slices)).summary.groups == 1
+    assert audit(collect(slices), reference).summary.groups == 2
 
 
 def test_overlap_follows_pixels_and_reference_patients_but_not_manifest_ids(scan, collect):
@@ -144,7 +144,7 @@ def test_shortcut(collect, telling, accuracy):
         image = rng.integers(0, 256, (40 if odd == "size" else 32, 32, 3 if odd == "colour" else 1), np.uint8)
         path = f"{number}.{'bmp' if odd == 'format' else 'png'}"
         rows.append({"image": image, "path": path, "label": "ab"[number % 2], "patient": str(number // 2)})
-    assert audit(collect(rows)).summary["shortcut"] == {"accuracy": accuracy, "majority": 0.5}
+    assert audit(collect(rows)).summary.shortcut == {"accuracy": accuracy, "majority": 0.5}
 
 
 def test_formulas_stay_text(scan, collect, tmp_path):

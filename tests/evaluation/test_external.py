@@ -1,11 +1,14 @@
 import numpy as np
-import pandas as pd
 from PIL import Image
+from toys import ABOUT
 
 from tumorbench.datasets.dataset import Dataset
 from tumorbench.datasets.layout import open_dataset
+from tumorbench.evaluation.external import External
+from tumorbench.evaluation.overlap import pack_unseen
 from tumorbench.sources.phantoms.cohort import generate
-from tumorbench.evaluation.external import unseen_part
+from tumorbench.store.prepare import resize
+from tumorbench.store.store import Framing
 
 
 def test_what_was_trained_on_is_removed_and_counted(tmp_path):
@@ -23,7 +26,13 @@ def test_what_was_trained_on_is_removed_and_counted(tmp_path):
         (tmp_path / "other" / name).parent.mkdir(parents=True, exist_ok=True)
         Image.fromarray(image).save(tmp_path / "other" / name)
 
-    kept, groups, counts = unseen_part(ours, np.arange(7), open_dataset(tmp_path / "other"), None)
+    other, framing = open_dataset(tmp_path / "other"), Framing(size=32, crop=False)
+    pack_unseen(ours, np.arange(8) < 7, other, None, ABOUT, framing, tmp_path / "out")
+    found = External.load(tmp_path / "out")
+    counts = found.summary.model_dump(exclude={"title", "credit"})
     assert counts == {"images": 7, "removed_overlap": 1, "removed_other_class": 1, "kept": 5}
-    assert set(kept.table["path"]) == set(planted) - {"glioma/seen.png", "abscess/other.png"}
-    assert pd.Series(groups).nunique() == 5
+    unseen = set(planted) - {"glioma/seen.png", "abscess/other.png"}
+    assert {image.tobytes() for image in found.store.images} == {
+        resize(planted[name], 32).tobytes() for name in unseen
+    }
+    assert len(set(found.groups)) == 5

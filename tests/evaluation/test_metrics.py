@@ -6,7 +6,8 @@ import pytest
 from scipy.stats import mannwhitneyu
 from sklearn import metrics
 
-from tumorbench.evaluation.metrics import measure
+from tumorbench.evaluation import metrics as ours
+from tumorbench.evaluation.scores import Scores
 
 CLASSES = ["glioma", "meningioma", "notumor", "pituitary"]
 
@@ -17,6 +18,12 @@ def table(labels, p, q=None, **columns):
     scores = {f"{kind}_{i}": values[:, i] for kind, values in (("p", p), ("q", q)) for i in range(p.shape[1])}
     plain = {"label": labels, "group": range(len(labels)), "unfamiliar": False, "close_call": False}
     return pd.DataFrame(plain | scores | columns)
+
+
+def measure(scores, classes, healthy):
+    return ours.measure(
+        Scores(scores, []), classes, classes.index(healthy) if healthy in classes else None
+    ).model_dump()
 
 
 def noisy(present):
@@ -31,11 +38,11 @@ def test_scores_agree_with_scikit_learn(present):
     labels, p = noisy(present)
     found = measure(table(labels, p), CLASSES, "notumor")
     report = metrics.classification_report(labels, p.argmax(1), labels=present, output_dict=True)
-    for ours, theirs in (("precision", "precision"), ("recall", "recall"), ("f1", "f1-score")):
+    for name, theirs in (("precision", "precision"), ("recall", "recall"), ("f1", "f1-score")):
         for average in ("macro", "weighted"):
-            assert found[f"{average}_{ours}"] == pytest.approx(report[f"{average} avg"][theirs])
+            assert found[f"{average}_{name}"] == pytest.approx(report[f"{average} avg"][theirs])
         for index in present:
-            assert found["classes"][CLASSES[index]][ours] == pytest.approx(report[str(index)][theirs])
+            assert found["classes"][CLASSES[index]][name] == pytest.approx(report[str(index)][theirs])
 
     def area(positive, score):
         return mannwhitneyu(score[positive], score[~positive]).statistic / positive.sum() / (~positive).sum()

@@ -1,16 +1,16 @@
 import numpy as np
-import pandas as pd
 import pytest
 import torch
 from sklearn.metrics import f1_score
-from toys import CPU, SETS, TEST, toy_store
+from toys import CPU, SETS, SPLIT, TEST, toy_store
 
-from tumorbench.store.store import Square
-from tumorbench.maps.localisation import LEVELS, brightened, chance, lesion_loss, localise, mean_masks
-from tumorbench.explain.summary import summarise
+from tumorbench.explain.crops import cropped_lesions
+from tumorbench.explain.summary import explain
+from tumorbench.maps.choice import beats_controls, choose_map
+from tumorbench.maps.explainer import Explainer
+from tumorbench.maps.localisation import LEVELS, brightened, chance, localise, mean_masks
 from tumorbench.models.checkpoint import Checkpoint
-
-SPLIT = pd.DataFrame({"group": np.arange(96), "fold_0": ["train"] * 60 + ["val"] * 18 + ["test"] * 18})
+from tumorbench.store.store import Square
 
 
 def test_scores_agree_with_their_definitions():
@@ -49,40 +49,54 @@ def test_a_crop_loses_a_lesion_in_the_corner_more_often_than_one_in_the_middle(t
         return toy_store(tmp_path / str(place), lambda _, square: Square(square.image, mask))
 
     corner, middle, rows = spot(0), spot(30), np.arange(20)
-    assert lesion_loss(corner, rows, "none", False) == {"lost": 0, "halved": 0}
-    assert lesion_loss(middle, rows, "mri", False) == {"lost": 0, "halved": 0}
-    assert lesion_loss(corner, rows, "imagenet", True)["lost"] > 0.7
-    assert 0 < lesion_loss(middle, rows, "imagenet", True)["lost"] < 0.2
+    assert cropped_lesions(corner, rows, "none", False) == {"lost": 0, "halved": 0}
+    assert cropped_lesions(middle, rows, "mri", False) == {"lost": 0, "halved": 0}
+    assert cropped_lesions(corner, rows, "imagenet", True)["lost"] > 0.7
+    assert 0 < cropped_lesions(middle, rows, "imagenet", True)["lost"] < 0.2
 
 
 def test_a_model_that_finds_planted_lesions_beats_the_controls(toy, toy_lesion):
-    figures, cases, scores = summarise([Checkpoint.load(toy_lesion, CPU)], toy, SPLIT)
-    found = {name: part["all"] for name, part in figures["localisation"].items()}
-    assert set(scores["row"]) == set(TEST[toy.has_mask[TEST]])
-    assert found["chosen"]["pointing"] > 0.9 and found["chosen"]["dice"] > 0.7
-    assert found["chance"]["pointing"] == pytest.approx(np.pi * 0.012, abs=0.003)
-    assert found["fixed"]["pointing"] < 0.6
-    assert figures["faithfulness"]["gain"] > 0.1 and figures["randomised_correlation"] < 0.7
-    assert cases["kind"].tolist() == ["best", "median", "worst"] * 2
-    assert cases["dice"][0] >= cases["dice"][1]
+    found = explain([Checkpoint.load(toy_lesion, CPU)], toy, SPLIT)
+    scores = {name: part["all"] for name, part in found.metrics.localisation.items()}
+    assert set(found.scores["row"]) == set(TEST[toy.has_mask[TEST]])
+    assert scores["chosen"].pointing.value > 0.9 and scores["chosen"].dice.value > 0.7
+    assert scores["chance"].pointing.value == pytest.approx(np.pi * 0.012, abs=0.003)
+    assert scores["fixed"].pointing.value < 0.6 and found.metrics.beats_controls
+    assert found.metrics.faithfulness.gain.value > 0.1 and found.metrics.randomised_correlation < 0.7
+    assert found.cases["kind"].tolist() == ["best", "median", "worst"] * 2
+    assert found.cases["dice"][0] >= found.cases["dice"][1]
 
 
-def test_test_masks_choose_nothing_and_wrong_ones_fail_the_controls(toy, toy_lesion, tmp_path):
+def test_wrong_test_masks_fail_the_controls(toy_lesion, tmp_path):
     def misplace(row, square):
         return Square(square.image, np.roll(square.mask, 32, 0)) if row in TEST and row % 3 < 2 else square
 
-    checkpoints = [Checkpoint.load(toy_lesion, CPU)]
-    right, wrong = (summarise(checkpoints, s, SPLIT)[0] for s in (toy, toy_store(tmp_path / "s", misplace)))
-    assert right["validation"] == wrong["validation"]
-    assert wrong["beats_controls"] is False
+    found = explain([Checkpoint.load(toy_lesion, CPU)], toy_store(tmp_path / "s", misplace), SPLIT)
+    assert found.metrics.beats_controls is False
+
+
+@pytest.mark.parametrize(
+    ("wins", "bright", "per_group", "verdict"),
+    [(1, 0, 1, False), (40, 0, 1, True), (40, 60, 1, False), (40, 38, 1, False), (40, 0, 20, False)],
+    ids=["one win and 199 ties", "a clear lead", "below the bright map", "level with it", "two patients"],
+)
+def test_beating_the_controls_takes_a_real_lead_over_each(wins, bright, per_group, verdict):
+    images = np.arange(200)
+    hits = {"ours": images < wins, "bright": images < bright, "fixed": images < 0, "chance": images < 0}
+    assert (
+        beats_controls({name: hit * 1.0 for name, hit in hits.items()}, "ours", images // per_group)
+        is verdict
+    )
 
 
 def test_without_masks_the_method_is_chosen_by_faithfulness(toy_lesion, tmp_path):
-    bare = toy_store(tmp_path / "s", lambda _, square: Square(square.image))
-    figures, cases, _ = summarise([Checkpoint.load(toy_lesion, CPU)], bare, SPLIT)
-    assert (figures["chosen_by"], figures["localisation"], figures["beats_controls"]) == (
-        "faithfulness",
-        {},
-        None,
+    bare, checkpoint = (
+        toy_store(tmp_path / "s", lambda _, square: Square(square.image)),
+        Checkpoint.load(toy_lesion, CPU),
     )
-    assert np.isnan(cases["dice"]).all()
+    choice = choose_map(Explainer(checkpoint.model, bare, SETS.train, 2), SETS.val, SETS.groups)
+    card = checkpoint.card.model_copy(update={"heat_map": choice})
+    found = explain([Checkpoint(checkpoint.model, card, checkpoint.features)], bare, SPLIT)
+    assert choice.beats_controls is found.metrics.beats_controls is None
+    assert (found.metrics.chosen_by, found.metrics.localisation) == ("faithfulness", {})
+    assert found.cases["dice"].isna().all()

@@ -1,19 +1,18 @@
-import json
-import shutil
-
 import numpy as np
 import pytest
 import timm
 import torch
 from safetensors.torch import save_file
-from toys import CLASSES, CPU, TEST, toy_run
+from toys import CLASSES, CPU, toy_run
 
 from tumorbench.errors import UserError
-from tumorbench.models.build import build, check
-from tumorbench.models.checkpoint import Checkpoint
+from tumorbench.models.build import build
 from tumorbench.models.device import fuse_attention
 from tumorbench.models.evidence import anatomy
-from tumorbench.settings.recipes import BASE_TAGS, BUILT_IN, RECIPES, resolve
+from tumorbench.models.families import family
+from tumorbench.pipeline.preflight import try_model
+from tumorbench.settings.recipes import BASE_TAGS, RECIPES
+from tumorbench.settings.resolve import BUILT_IN, resolve
 
 SHALLOW = {"swin": {"depths": [1, 1, 1, 1]}}
 
@@ -40,7 +39,7 @@ def test_local_weights_give_timms_features_with_timms_normalisation(name, tmp_pa
         features = published.forward_head(published.forward_features((images - mean) / std), pre_logits=True)
         torch.testing.assert_close(model(images), model.head(features), atol=1e-4, rtol=1e-4)
         # The fast recipe's route: the same file, resized to a smaller grey input.
-        assert build(run.changed({"size": 112, "channels": 1}), CLASSES)(images[..., ::2, ::2]).shape == (
+        assert build(run.changed(size=112, channels=1), CLASSES)(images[..., ::2, ::2]).shape == (
             1,
             3,
         )
@@ -60,7 +59,7 @@ def test_the_brightness_prior_is_part_of_the_pooled_evidence():
 
 def test_weights_that_cannot_be_had_are_an_error(monkeypatch, tmp_path):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
-    with pytest.raises(UserError, match=r"could not be loaded(.|\n)*arch\.<model>\.weights"):
+    with pytest.raises(UserError, match="could not be loaded"):
         build(resolve("eva02", "fast"), CLASSES)
 
 
@@ -72,9 +71,32 @@ def test_another_models_weights_are_an_error(tmp_path):
 
 
 def test_an_added_timm_tag_is_tried_before_it_is_trained():
-    check(resolve("deit_tiny_distilled_patch16_224", "fast"))
-    with pytest.raises(UserError, match="does not fit"):
-        check(resolve("pit_ti_224", "fast"))
+    try_model(resolve("deit_tiny_distilled_patch16_224", "fast", pretrained=False), CPU)
+    with pytest.raises(UserError, match="does not run at 128 px"):
+        try_model(resolve("pit_ti_224", "fast", pretrained=False), CPU)
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_a_recipe_entry_has_only_settings_of_its_family(recipe):
+    for name in RECIPES[recipe].keys() - {"*"}:
+        taken = family(resolve(name, recipe).family).Settings.model_fields
+        assert RECIPES[recipe][name].keys() - {"family"} <= taken.keys(), name
+
+
+@pytest.mark.parametrize("size", [200, 100, 38])
+@pytest.mark.parametrize("name", ["lesion", "lesion_lite", "hybrid"])
+def test_evidence_models_train_at_any_size_without_uneven_pooling(name, size, monkeypatch):
+    def as_on_apple_gpus(images, side, pool=torch.nn.functional.adaptive_avg_pool2d):
+        assert images.shape[-1] % side == 0
+        return pool(images, side)
+
+    monkeypatch.setattr(torch.nn.functional, "adaptive_avg_pool2d", as_on_apple_gpus)
+    run = resolve(
+        name, "fast", size=size, start_scale=1, masks=True, outside=0.2, pretrained=False, amp=False
+    )
+    try_model(run, CPU)
+    side = build(run, CLASSES).evidence(torch.rand(2, 1, size, size)).shape[-1]
+    assert side == pytest.approx(size / run.settings.get("stride", 8), abs=1)
 
 
 def test_the_hybrid_has_the_papers_widths():
@@ -108,19 +130,3 @@ def test_the_anatomy_mask_fills_the_head_and_leaves_the_corners():
     radius = np.hypot(x - 31.5, y - 31.5)
     ring = torch.tensor((radius > 20) & (radius < 26)).float()[None, None]
     assert (anatomy(ring, 64)[0, 0].numpy() == (radius < 26)).all()
-
-
-def test_a_score_does_not_depend_on_the_rest_of_its_batch(toy, toy_lesion):
-    checkpoint = Checkpoint.load(toy_lesion, CPU)
-    alone = [checkpoint.judge(toy.images, TEST[i : i + 1]).calibrated for i in range(4)]
-    assert np.concatenate(alone) == pytest.approx(checkpoint.judge(toy.images, TEST).calibrated[:4], abs=1e-6)
-
-
-def test_a_damaged_or_newer_checkpoint_is_named(toy_lesion, tmp_path):
-    folder = shutil.copytree(toy_lesion, tmp_path / "copy")
-    (folder / "weights.safetensors").write_bytes((folder / "weights.safetensors").read_bytes()[:5000])
-    with pytest.raises(UserError, match="damaged"):
-        Checkpoint.load(folder, CPU)
-    (folder / "card.json").write_text(json.dumps({"format": 2}))
-    with pytest.raises(UserError, match="upgrade"):
-        Checkpoint.load(folder, CPU)

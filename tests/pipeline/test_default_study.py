@@ -42,8 +42,8 @@ def test_repro_trains_six_models_well_above_chance(finished):
     )
 
 
-def test_a_second_repro_does_nothing(study):
-    assert stages_run(call(study, "dvc", "repro")) == []
+def test_a_second_repro_only_looks(study):
+    assert stages_run(call(study, "dvc", "repro")) == ["plan"]
 
 
 def test_plots_show_draws_intervals(study):
@@ -57,12 +57,28 @@ def test_plots_show_draws_intervals(study):
 def test_editing_a_chart_reruns_only_compare(study):
     with (study / "src/tumorbench/report/charts.py").open("a") as file:
         file.write("# edited\n")
-    assert stages_run(call(study, "dvc", "repro")) == ["compare"]
+    assert stages_run(call(study, "dvc", "repro")) == ["plan", "compare"]
+
+
+def test_editing_a_family_retrains_it_alone_and_cluster_and_tuning_code_retrain_nothing(study):
+    for name in (
+        "models/families/hybrid.py",
+        "models/families/cnn.py",
+        "training/cluster.py",
+        "training/tuning.py",
+    ):
+        with (study / "src/tumorbench" / name).open("a") as file:
+            file.write("# edited\n")
+    assert models_trained(call(study, "dvc", "repro")) == {"hybrid"}
 
 
 def test_a_mistyped_setting_stops_before_any_download(study):
     output = call(study, "dvc", "exp", "run", "-S", "dataset=kaggle", "-S", "model=swim", succeeds=False)
-    assert stages_run(output) == ["select"] and "Did you mean swin" in output and "Traceback" not in output
+    assert (
+        stages_run(output) == ["plan", "select"]
+        and "Did you mean swin" in output
+        and "Traceback" not in output
+    )
 
 
 def test_one_model_then_another_then_all_again(study):

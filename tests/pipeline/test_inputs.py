@@ -1,5 +1,8 @@
 """What DVC sees of the user's files."""
 
+import shutil
+from pathlib import Path
+
 import pytest
 from PIL import Image
 from studies import call, set_params, stages_run
@@ -33,11 +36,58 @@ def test_a_file_that_leaves_a_manifest_and_the_disk_reruns_fetch(study):
         assert f"{len(listed)} images" in call(study, "dvc", "repro", "fetch")
         (manifest.parent / names[0]).unlink(missing_ok=True)
     Image.new("L", (40, 40)).save(manifest.parent / names[1])
-    assert stages_run(call(study, "dvc", "repro", "fetch")) == ["fetch"]
+    assert stages_run(call(study, "dvc", "repro", "fetch")) == ["plan", "fetch"]
 
 
-def test_a_linked_subfolder_and_an_unknown_healthy_class_are_refused(study):
+def test_a_repointed_link_and_a_change_behind_a_linked_subfolder_rerun_fetch(study):
+    shutil.copytree(study / "../scans", study / "../other")
+    (study / "../other/no/0.png").unlink()
+    link = study / "data/current"
+    link.symlink_to("../../scans")
+    set_params(study, source="data/current")
+    assert "6 images" in call(study, "dvc", "repro", "fetch")
+    link.unlink()
+    link.symlink_to("../../other")
+    assert "5 images" in call(study, "dvc", "repro", "fetch")
+    (study / "../other/maybe").symlink_to("../scans/no")
+    assert "8 images" in call(study, "dvc", "repro", "fetch")
+    (study / "../scans/no/0.png").unlink()
+    assert "7 images" in call(study, "dvc", "repro", "fetch")
+
+
+def test_fetch_is_not_done_if_the_data_changed_since_the_plan(study):
+    call(study, "python", "-m", "stages.plan")
+    Image.new("L", (40, 40)).save(study / "../scans/no/0.png")
+    assert "changed while it was being read" in call(study, "python", "-m", "stages.fetch", succeeds=False)
+
+
+def test_an_unknown_healthy_class_is_refused(study):
     set_params(study, healthy_class="healthy")
     assert "not one of the classes: no, yes" in call(study, "dvc", "repro", "split", succeeds=False)
-    (study / "../scans/maybe").symlink_to(study / "data")
-    assert "linked subfolder" in call(study, "python", "-m", "stages.select", succeeds=False)
+
+
+def test_git_takes_no_scan_table_or_model_wherever_it_is_saved(study):
+    shutil.copytree(study / "../scans", study / "my scans")
+    for name in ("lesion.onnx", "src/lesion.onnx", "answers.csv", "patients.xlsx", "plots/scan.png"):
+        (study / name).write_text("private")
+    set_params(study, source="my scans")
+    call(study, "python", "-m", "stages.plan")
+    assert call(study, "git", "status", "--porcelain") == " M params.yaml\n"
+    (study / "my scans").rename(study / "src/scans")
+    set_params(study, source="src/scans")
+    assert "`git add` would take" in call(study, "python", "-m", "stages.plan", succeeds=False)
+
+
+def test_a_path_with_a_space_and_an_accent_works_as_the_docs_quote_it(study):
+    (study / "../scans").rename(study / "data/IRM cérébrale")
+    command = """dvc exp run fetch -S 'source="data/IRM cérébrale"'"""
+    assert command.replace(" fetch", "") in (Path(__file__).parents[2] / "docs/settings.md").read_text()
+    assert "6 images" in call(study, "sh", "-c", command)
+
+
+def test_a_manifest_that_is_not_ours_is_left_to_the_datasets_reader(study):
+    for split in ("train", "test"):
+        shutil.copytree(study / "../scans", study / "../brisc2025/classification_task" / split)
+    (study / "../brisc2025/manifest.csv").write_text("relative_path,filename,task\n")
+    set_params(study, source="../brisc2025")
+    assert "12 images of no, yes" in call(study, "dvc", "repro", "fetch")

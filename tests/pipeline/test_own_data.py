@@ -12,8 +12,11 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import timm
+from safetensors.torch import save_file
 from studies import ENVIRONMENT, call, commit, models_trained, read, set_params, stages_run
 
+from tumorbench.settings.resolve import resolve
 from tumorbench.sources.phantoms.cohort import generate
 
 CHECKOUT = Path(__file__).parents[2]
@@ -57,6 +60,8 @@ def lab(tmp_path_factory, wheel):
         )
     call(root, *TUMORBENCH, "init", "study", environment=wheel)
     study = root / "study"
+    trunk = timm.create_model("resnet18", **resolve("lesion", "demo").settings["options"])
+    save_file(trunk.state_dict(), root / "SECRETWEIGHTS.safetensors")
     set_params(
         study,
         dataset="own",
@@ -64,7 +69,7 @@ def lab(tmp_path_factory, wheel):
         external="../second/list.csv",
         recipe="demo",
         models=["lesion"],
-        arch={"lesion": {"brightness": 1}},
+        arch={"lesion": {"brightness": 1, "weights": str(root / "SECRETWEIGHTS.safetensors")}},
         folds=2,
         train={"epochs": 6, "size": 48, "batch_size": 8},
         tune={"enabled": True, "trials": 2, "epochs": 1},
@@ -76,11 +81,16 @@ def lab(tmp_path_factory, wheel):
 
 def test_no_name_reaches_the_report_or_git_and_labels_stay_text(lab):
     report = (lab / "plots/report.html").read_text()
-    tracked = [(lab / name).read_text() for name in call(lab, "git", "ls-files").splitlines()]
+    # The user's own params.yaml names the weights file, and DVC repeats it in its lock.
+    names = set(call(lab, "git", "ls-files").splitlines()) - {"params.yaml", "dvc.lock"}
+    tracked = [(lab / name).read_text() for name in names]
     assert not any("SECRET" in text for text in [report, *tracked])
     assert "SECRETID" in (lab / "artifacts/audit/images.csv").read_text()
     assert (
-        "Gliome élevé &lt;b&gt;" in report and "élevé <b>" not in report and '<img src="data:' not in report
+        "Gliome élevé &lt;b&gt;" in report
+        and "élevé <b>" not in report
+        and "data:image/jpeg;base64,/" not in report
+        and '<img class="panel"' not in report
     )
     for chart in (lab / "plots/charts").iterdir():
         assert not any(
@@ -88,12 +98,33 @@ def test_no_name_reaches_the_report_or_git_and_labels_stay_text(lab):
         )
 
 
+def test_nothing_that_leaves_with_a_model_names_a_local_file(lab, wheel):
+    call(lab, *TUMORBENCH, "export", "artifacts/train/lesion-42/fold-0", "lesion.onnx", environment=wheel)
+    files = [
+        lab / "lesion.onnx",
+        *lab.glob("artifacts/train/**/*.*"),
+        *lab.glob("artifacts/results/**/*.json"),
+    ]
+    assert len(files) > 10
+    assert [file for file in files if b"SECRET" in file.read_bytes() or bytes(lab) in file.read_bytes()] == []
+    assert read(lab, "metrics/models.json")["lesion"]["weights"].startswith("local file, sha256")
+
+
+def test_an_experiment_commits_no_artifact(lab, wheel):
+    call(lab, "dvc", "exp", "run", "-n", "shown", "-S", "panels=true", environment=wheel)
+    assert '<img class="panel"' in (lab / "plots/report.html").read_text()
+    commit = call(lab, "git", "for-each-ref", "--format=%(objectname)", "refs/exps/*/*/shown").strip()
+    assert "artifacts" not in call(lab, "git", "ls-tree", "--name-only", commit).split()
+    call(lab, "git", "checkout", ".")
+    call(lab, "dvc", "repro", environment=wheel)
+
+
 def test_folds_score_every_image_once_with_the_tuned_values(lab):
     scores = pd.read_csv(lab / "artifacts/results/evaluate/lesion-42/scores.csv")
     assert sorted(scores["row"][scores["role"] == "test"]) == list(range(60))
     for fold, search in enumerate(read(lab, "artifacts/tune/lesion/tune.json")["folds"]):
         card = read(lab, f"artifacts/train/lesion-42/fold-{fold}/card.json")
-        assert card["run"]["train"]["lr"] == search["best"]["lr"]
+        assert card["run"]["settings"]["lr"] == search["best"]["lr"]
     external = read(lab, "artifacts/external/external.json")
     assert external["removed_overlap"] >= 2
     assert (scores["role"] == "external").sum() == 2 * external["kept"] > 0
@@ -153,10 +184,10 @@ def test_a_local_ray_cluster_gives_the_stage_the_same_outputs(lab):
 
 
 def test_a_change_inside_the_source_reruns_fetch_and_a_broken_file_is_named_before_training(lab):
-    assert stages_run(call(lab, "dvc", "repro")) == []
+    assert stages_run(call(lab, "dvc", "repro")) == ["plan"]
     victims = sorted((lab.parent / "scans").glob("*.png"))[:2]
     for victim in victims:
         victim.write_bytes(victim.read_bytes()[:400])
     output = call(lab, "dvc", "repro", succeeds=False)
-    assert stages_run(output)[0] == "fetch" and not models_trained(output)
+    assert "fetch" in stages_run(output) and not models_trained(output)
     assert all(victim.name in output for victim in victims) and "Traceback" not in output

@@ -1,22 +1,29 @@
 """Small studies on disk, as the earlier stages leave them, with planted answers."""
 
+from contextlib import chdir
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from tumorbench.store.store import Square, write_store
-from tumorbench.files import write_json
-from tumorbench.settings.recipes import resolve
-from tumorbench.store.store import Framing
+from tumorbench import paths
+from tumorbench.audit.masks import Masks
+from tumorbench.audit.result import Audit, AuditSummary
+from tumorbench.datasets.about import About
+from tumorbench.evaluation.cost import Cost
+from tumorbench.evaluation.external import GROUPS, STORE, SUMMARY, ExternalSummary
+from tumorbench.evaluation.metrics import assess
+from tumorbench.evaluation.scores import FittedRun, Scores
+from tumorbench.explain.result import Explanation, MapMetrics
+from tumorbench.report.results import Results
+from tumorbench.settings.resolve import resolve
+from tumorbench.splitting.split import Split, SplitSummary
+from tumorbench.store.store import Framing, Square, write_store
+from tumorbench.training.settings import Searches
 
 SIZE, SLICES = 32, 3
 CLASSES = ("glioma", "meningioma", "notumor", "pituitary")
 DISC = np.hypot(*(np.indices((SIZE, SIZE)) - 11)) < 5
-
-
-def write_table(path, table):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    table.to_csv(path, index=False)
 
 
 def make_split(count, classes, folds, leaks):
@@ -54,7 +61,7 @@ def make_scores(images, classes, folds, errors, external, rng):
     return pd.concat(parts)
 
 
-def make_explanation(classes, masks):
+def make_explanation(classes, masks, beats):
     def located(value):
         ends = {"": value, "_low": value - 0.02, "_high": value + 0.05}
         figures = {key + end: ends[end] for key in ("pointing", "inside", "dice") for end in ends}
@@ -68,7 +75,7 @@ def make_explanation(classes, masks):
         "validation": {"layercam-middle": 0.8},
         "masked_images": 12 * masks,
         "localisation": {kind: located(value) for kind, value in values.items() if masks},
-        "beats_controls": masks or None,
+        "beats_controls": beats if masks else None,
         "faithfulness": {
             "images": 9,
             "top": 0.4,
@@ -77,88 +84,107 @@ def make_explanation(classes, masks):
             "gain_low": 0.2,
             "gain_high": 0.4,
         },
-        "randomised_correlation": None,
-        "lesion_loss": losses if masks else {},
+        "randomised_correlation": 0.1,
+        "cropped_lesions": losses if masks else {},
     }
 
 
-def write_model(root, name, classes, folds, masks, tuned):
-    profile = {"parameters": 5000, "gflops": len(name) / 4 * (name != "notumor"), "blocks": 2}
-    write_json(root / f"results/profile/{name}.json", profile | {"counted": "One MAC is two FLOPs."})
-    explained = root / f"results/explain/{name}"
-    write_json(explained / "explain.json", {} if name == "notumor" else make_explanation(classes, masks))
-    maps = np.stack([DISC * np.uint8(255)] * 3)
+def write_model(name, classes, folds, masks, beats, tuned):
+    gflops = 0 if name == "notumor" else len(name) / 4
+    Cost(parameters=5000, gflops=gflops, blocks=2, counted="One MAC is two FLOPs.").save(paths.profile(name))
+    if name == "notumor":
+        return
+    maps = [DISC * np.uint8(255)] * 3
     cases = {"kind": ["best", "median", "worst"], "row": [0, 1, 2], "label": [0] * 3, "predicted": [0, 0, 1]}
-    dice = [0.9, 0.5, 0] if masks else [np.nan] * 3
-    np.savez(explained / "cases.npz", **cases, hit=[True, True, False], dice=dice, chosen=maps, gradcam=maps)
+    cases |= {
+        "hit": [1, 1, 0],
+        "dice": [0.9, 0.5, 0] if masks else [np.nan] * 3,
+        "chosen": maps,
+        "gradcam": maps,
+    }
+    metrics = MapMetrics(**make_explanation(classes, masks, beats))
+    Explanation(metrics, pd.DataFrame(cases), pd.DataFrame({"row": [0]})).save(paths.explanation(name))
     trials = [
         {"number": number, "state": state, "loss": loss, "params": {"lr": 10.0**-number}}
         for number, (state, loss) in enumerate([("complete", 0.9), ("pruned", 1.2), ("complete", 0.5)])
     ]
-    search = {"folds": [{"best": {"lr": 0.01}, "trials": trials}] * folds}
-    write_json(root / f"tune/{name}/tune.json", search if tuned else {})
+    if tuned:
+        Searches(keys=[], folds=[{"best": {"lr": 0.01}, "trials": trials}] * folds).save(paths.tuning(name))
 
 
-def make_runs(name, folds, masks, weights):
+def make_run(name, recipe, masks, local_weights):
     history = [{"epoch": epoch, "loss": 1 / epoch, "accuracy": 1 - 0.5 / epoch} for epoch in (1, 2, 3, 4)]
     for record in history[1::2]:
         record |= {"val_loss": record["loss"] + 0.1, "val_accuracy": record["accuracy"] - 0.1}
-    run = resolve(name, "demo", weights=weights).model_dump() | {"weights_sha256": weights and "ab" * 32}
-    fitted = {"run": run, "used_masks": masks and name == "lesion", "best_epoch": 4, "temperature": 0.8}
-    return {"runs": [fitted | {"history": [] if name == "notumor" else history}] * folds}
+    run = resolve(name, recipe).model_copy(update={"weights_sha256": "ab" * 32 if local_weights else None})
+    history, used_masks = [] if name == "notumor" else history, masks and name == "lesion"
+    return FittedRun(run=run, used_masks=used_masks, best_epoch=4, temperature=0.8, history=history)
+
+
+def write_data(images, classes, folds, kind, masks, own, external, rng):
+    count, framing = len(images), Framing(size=SIZE, crop=False)
+    about = About(
+        name="own" if own else "phantom", title="A title", credit="A credit", licence="MIT", synthetic=not own
+    )
+    squares = [
+        Square(rng.integers(0, 99, DISC.shape, np.uint8), DISC if masks else None) for _ in range(count)
+    ]
+    labels = [classes[label] for label in images["label"]]
+    write_store(paths.STORE, squares, labels, [*classes], framing, about)
+    if external:
+        counts = {"images": 50, "removed_overlap": 17, "removed_other_class": 3, "kept": 30}
+        ExternalSummary(title="Other", credit="Them", **counts).save(paths.EXTERNAL / SUMMARY)
+        write_store(paths.EXTERNAL / STORE, squares[:30], labels[:30], [*classes], framing, about)
+        np.save(paths.EXTERNAL / GROUPS, np.arange(30))
+
+    links = [(row - row % SLICES, row, "neighbour", 0.9) for row in range(count) if row % SLICES]
+    summary = AuditSummary(
+        **{"images": count, "groups": count // SLICES, "largest_group": SLICES, "label_conflicts": 1},
+        **dict.fromkeys(
+            ["test_images", "test_leaked", "reference_label_conflicts", "matched_to_reference"], 0
+        ),
+        patient_known_share={},
+        links={"copy": 1, "neighbour": len(links), "patient": 0},
+        shortcut={"accuracy": 0.6, "majority": 0.25},
+    )
+    names = pd.DataFrame({"path": "", "label": labels, "patient": ""})
+    links = pd.DataFrame([*links, (6, 9, "copy", 1)], columns=["a", "b", "kind", "score"])
+    Audit(summary, names, pd.DataFrame({"row": []}), links, Masks.pack(iter([]))).save(paths.AUDIT)
+    summary = SplitSummary(
+        kind=kind, folds=folds, grouped_validation=True, has_reference=masks, fingerprint="f00d", caveats=[]
+    )
+    summary.save(paths.SPLIT / "split.json")
+    images.to_csv(paths.SPLIT / "split.csv", index=False)
 
 
 def write_artifacts(
-    root, models, classes=CLASSES, count=480, seeds=(1,), folds=1, leaks=0, masks=True, extras=False, **plan
+    models, classes=CLASSES, count=480, seeds=(1,), folds=1, leaks=0, masks=True, beats=True, own=False
 ):
-    """`models` gives each one's planted errors by role. Each later seed makes six more on test."""
+    """`models` gives each one's planted errors by role. Each later seed makes six more on test.
+
+    An `own` study also has an external set, searches, local weights and the paper recipe.
+    """
     rng, images = np.random.default_rng(0), make_split(count, classes, folds, leaks)
-    weights, kind = plan.pop("weights", None), "published" if leaks else "grouped"
-    plan = {"dataset": "phantom", "recipe": "demo", "healthy_class": "notumor", "panels": True} | plan
-    write_json(
-        root / "plan/study.json", plan | {"split": kind, "folds": folds, "seeds": seeds, "models": [*models]}
-    )
-    about = {
-        "title": "A title",
-        "credit": "A credit",
-        "licence": "MIT",
-        "synthetic": plan["dataset"] == "phantom",
-    }
-    squares = (
-        Square(rng.integers(0, 99, DISC.shape, np.uint8), DISC if masks else None) for _ in range(count)
-    )
-    labels = [classes[label] for label in images["label"]]
-    write_store(root / "store", squares, labels, [*classes], Framing(size=SIZE, crop=False), about)
-
-    links = [(row - row % SLICES, row, "neighbour", 0.9) for row in range(count) if row % SLICES]
-    write_table(
-        root / "audit/links.csv",
-        pd.DataFrame([*links, (6, 9, "copy", 1)], columns=["a", "b", "kind", "score"]),
-    )
-    counts = {"images": count, "groups": count // SLICES, "largest_group": SLICES, "label_conflicts": 1}
-    counts |= {"test_images": 0, "test_leaked": 0, "reference_label_conflicts": 0}
-    counts["links"] = {"copy": 1, "neighbour": len(links), "patient": 0}
-    write_json(root / "audit/audit.json", counts | {"shortcut": {"accuracy": 0.6, "majority": 0.25}})
-    write_table(root / "split/split.csv", images)
-    split = {"kind": kind, "folds": folds, "grouped_validation": True, "has_reference": masks}
-    write_json(root / "split/split.json", split | {"fingerprint": "f00d", "caveats": []})
-    removed = {"images": 50, "removed_overlap": 17, "removed_other_class": 3, "kept": 30}
-    write_json(
-        root / "external/external.json", {"title": "Other", "credit": "Them", **removed} if extras else {}
-    )
-
+    write_data(images, classes, folds, "published" if leaks else "grouped", masks, own, own, rng)
     for name, errors in models.items():
-        write_model(root, name, classes, folds, masks, tuned=extras and name != "notumor")
+        write_model(name, classes, folds, masks, beats, tuned=own)
+        runs = [make_run(name, "paper" if own else "demo", masks, local_weights=own)] * folds
         for index, seed in enumerate(seeds):
             planted = errors | {"test": errors["test"] + 6 * index}
-            folder = root / f"results/evaluate/{name}-{seed}"
-            write_table(folder / "scores.csv", make_scores(images, classes, folds, planted, extras, rng))
-            write_json(folder / "runs.json", make_runs(name, folds, masks, weights))
-    return root
+            Scores(make_scores(images, classes, folds, planted, own, rng), runs).save(
+                paths.evaluation(name, seed)
+            )
+            scores = Scores.load(paths.evaluation(name, seed))
+            assess(scores, Split.load(paths.SPLIT), [*classes]).save(paths.assessment(name, seed))
+    return Results([*models], [*seeds])
 
 
 @pytest.fixture(scope="session")
-def artifacts(tmp_path_factory):
-    return lambda *args, **options: write_artifacts(
-        tmp_path_factory.mktemp("study") / "artifacts", *args, **options
-    )
+def planted(tmp_path_factory):
+    """Makes a study, and gives its folder and its results."""
+
+    def make(*args, **options):
+        with chdir(root := tmp_path_factory.mktemp("study")):
+            return root, write_artifacts(*args, **options)
+
+    return make

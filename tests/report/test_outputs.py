@@ -2,6 +2,7 @@ import html
 import json
 import re
 import shutil
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +11,10 @@ import pytest
 import yaml
 from sklearn.metrics import roc_auc_score
 
-from tumorbench.errors import UserError
-from tumorbench.files import read_json
+from tumorbench.report.findings import Findings
 from tumorbench.report.outputs import overview, write_outputs
 from tumorbench.report.page import percent
-from tumorbench.report.study import read_study
+from tumorbench.report.results import Results
 
 PROJECT = Path(__file__).parents[2]
 # Swin is best on validation and ViT on test. There are 120 test images, less 10 that move to training.
@@ -22,10 +22,14 @@ MODELS = {"vit": {"val": 9, "test": 4}, "swin": {"val": 3, "test": 6}, "notumor"
 NAMES = ("</script><b>x", "=1+1", "007", "méningiome", "a, b", "NA")
 
 
-def compare(artifacts):
-    root = artifacts.parent
-    write_outputs(read_study(artifacts), root / "metrics", root / "plots")
+def compare(root, results, show_scans=True):
+    with chdir(root):
+        write_outputs(results, show_scans)
     return root
+
+
+def read_json(file):
+    return json.loads(file.read_text())
 
 
 def page(root):
@@ -48,20 +52,19 @@ def chart(root, name):
 
 
 @pytest.fixture(scope="module")
-def leaky(artifacts):
-    return compare(artifacts(MODELS, leaks=10))
+def leaky(planted):
+    return compare(*planted(MODELS, leaks=10))
 
 
 @pytest.fixture(scope="module")
-def repeated(artifacts):
+def repeated(planted):
     models = {"hybrid": {"val": 3, "test": 3}, "lesion": {"val": 6, "test": 9}}
-    options = {"dataset": "own", "recipe": "paper", "panels": False, "weights": "/home/jane/net.pt"}
-    return compare(artifacts(models, NAMES, count=216, seeds=(1, 2), folds=3, extras=True, **options))
+    return compare(*planted(models, NAMES, count=216, seeds=(1, 2), folds=3, own=True), show_scans=False)
 
 
 @pytest.fixture(scope="module")
-def bare(artifacts):
-    return compare(artifacts({"notumor": {"val": 0, "test": 0}}, ("a", "b"), count=48, masks=False))
+def bare(planted):
+    return compare(*planted({"notumor": {"val": 0, "test": 0}}, ("a", "b"), count=48, masks=False))
 
 
 def test_the_summary_is_of_the_model_chosen_on_validation(leaky):
@@ -94,7 +97,9 @@ def test_folds_pool_and_seeds_average(repeated):
 
 
 def test_equal_input_gives_equal_bytes(leaky, tmp_path):
-    again = compare(shutil.copytree(leaky / "artifacts", tmp_path / "artifacts"))
+    shutil.copytree(leaky / "artifacts", tmp_path / "artifacts")
+    with chdir(tmp_path):
+        again = compare(tmp_path, Results([*MODELS], [1]))
     files = [file.relative_to(leaky) for name in ("metrics", "plots") for file in (leaky / name).rglob("*.*")]
     assert len(files) > 15
     assert [file for file in files if (leaky / file).read_bytes() != (again / file).read_bytes()] == []
@@ -102,15 +107,11 @@ def test_equal_input_gives_equal_bytes(leaky, tmp_path):
 
 def test_a_dropped_model_leaves_no_trace(leaky, tmp_path):
     root = shutil.copytree(leaky, tmp_path / "study")
-    plan = root / "artifacts/plan/study.json"
-    plan.write_text(json.dumps(read_json(plan) | {"models": ["vit"]}))
-    compare(root / "artifacts")
+    with chdir(root):
+        compare(root, Results(["vit"], [1]))
     assert list(read_json(root / "metrics/models.json")) == ["vit"]
     assert "swin" not in words(root)
     assert not list(root.glob("plots/panels/*swin*"))
-    shutil.rmtree(root / "artifacts/results/evaluate/vit-1")
-    with pytest.raises(UserError, match=r"vit-1.*dvc repro"):
-        read_study(root / "artifacts")
 
 
 def test_chart_data_agrees_with_the_scores(leaky):
@@ -162,10 +163,23 @@ def test_the_report_says_what_was_found(leaky, repeated, bare):
     assert not re.search(r"\bnan\b|\bNone%|told apart", text)
 
 
-def test_the_report_names_a_brightness_prior_and_its_control(artifacts, leaky):
-    text = words(compare(artifacts({"lesion_lite": {"val": 3, "test": 3}})))
-    assert "favours bright tissue" in text and "which needs no network, gives 50.0%" in text
+def test_the_report_names_a_brightness_prior_and_its_control(planted, leaky):
+    text = words(compare(*planted({"lesion_lite": {"val": 3, "test": 3}})))
+    assert "favours bright tissue" in text and "times the image's brightness 50.0%" in text
     assert "favours bright tissue" not in words(leaky)
+
+
+def test_the_summary_shows_the_strongest_control_and_warns_when_it_is_not_beaten(planted, leaky):
+    root = compare(*planted({"vit": {"val": 3, "test": 3}}, beats=False))
+    assert "the best control, with no model, scores 50.0%" in words(root)
+    assert "It does not beat all three" in words(root) and 'class="alarm"><span>Heat maps' in page(root)
+    assert "It beats all three" in words(leaky) and 'class="alarm"><span>Heat maps' not in page(leaky)
+
+
+def test_the_report_claims_an_independent_choice_only_without_folds(leaky, repeated):
+    assert "test scores played no part" in words(leaky) and "played no part" not in words(repeated)
+    assert "not wholly independent of the test scores" in words(repeated)
+    assert "its validation figure can differ from the curve's" in words(leaky)
 
 
 def test_rounding_hides_no_leak_and_no_error():
@@ -175,7 +189,7 @@ def test_rounding_hides_no_leak_and_no_error():
 
 def test_the_terminal_shows_leaked_and_clean_accuracy(leaky):
     assert re.search(
-        r"swin +94.5% .* leaked 70.0%, clean 100.0%", overview(read_json(leaky / "metrics/details.json"))
+        r"swin +94.5% .* leaked 70.0%, clean 100.0%", overview(Findings.load(leaky / "metrics/details.json"))
     )
 
 
@@ -188,8 +202,6 @@ def test_the_report_needs_no_other_file(leaky):
 def test_private_data_stays_out(repeated):
     assert "<img class" not in page(repeated) and "data:image/jpeg;base64,/" not in page(repeated)
     assert "-S panels=true" in words(repeated)
-    shared = [*repeated.glob("metrics/*"), *repeated.glob("plots/charts/*"), repeated / "plots/report.html"]
-    assert not any("/home/jane" in file.read_text(encoding="utf-8") for file in shared)
     assert (
         read_json(repeated / "metrics/models.json")["hybrid"]["weights"] == "local file, sha256 abababababab"
     )

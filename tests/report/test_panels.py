@@ -3,16 +3,15 @@ import pytest
 
 from tumorbench.report import panels
 from tumorbench.report.sheet import OUTLINE, TILE, Tile, picture, sheet
-from tumorbench.report.study import read_study
 
 BLACK = np.zeros((48, 48), np.uint8)
 
 
 @pytest.fixture
-def drawn(artifacts, monkeypatch):
+def drawn(planted, monkeypatch):
     """What each panel is asked to show."""
     monkeypatch.setattr(panels, "sheet", lambda title, stamp, sections: (stamp, [*sections.values()]))
-    return panels.make_panels(read_study(artifacts({"vit": {"val": 0, "test": 2}}, count=96, leaks=1)))
+    return panels.make_panels(planted({"vit": {"val": 0, "test": 2}}, count=96, leaks=1)[1])
 
 
 def test_examples_are_the_planted_ones(drawn):
@@ -44,3 +43,7 @@ def test_accented_letters_have_glyphs_of_their_own():
     letters = ["e", "é", "è", "ő", "ж", "\U0010fffd"]  # the last has no glyph, and draws the empty box
     drawings = {sheet("", "", {"": [Tile([picture(BLACK)], [text])]}).tobytes() for text in letters}
     assert len(drawings) == len(letters)
+
+
+def test_dollar_signs_are_not_read_as_mathematics():
+    assert sheet("$\\frac$", "", {"$x^^$": [Tile([picture(BLACK)], ["$\\nothing$"])]}).width > TILE

@@ -3,10 +3,12 @@ import pytest
 import torch
 from scipy.stats import ks_2samp
 from torchvision.transforms import RandomResizedCrop
+from torchvision.transforms.functional import resized_crop
 from toys import CLASSES, CPU, SETS, toy_run
 
+from tumorbench.models.build import build
 from tumorbench.models.referral import calibrate
-from tumorbench.training.augment import Batch, augment, draw_matrices
+from tumorbench.training.augment import Batch, augment, draw_matrices, resized_crops
 from tumorbench.training.batches import Batches, draw_weights
 from tumorbench.training.calibration import fit_temperature
 from tumorbench.training.losses import mask_loss, penalties
@@ -20,6 +22,27 @@ def toy_batch(toy, count=60):
         torch.tensor(toy.masks(rows))[:, None].float(),
     )
     return Batch(images, torch.tensor(toy.labels[rows]), masks, torch.ones(count, dtype=torch.bool))
+
+
+def toy_batches(toy, run):
+    return Batches(toy, SETS, run, build(run, CLASSES).settings, CPU)
+
+
+@pytest.mark.parametrize("bicubic", [False, True])
+def test_the_papers_crop_is_antialiased_as_torchvisions(bicubic):
+    images = torch.rand(1, 1, 96, 96, generator=torch.Generator().manual_seed(0))
+    top, left, height, width = 8, 20, 80, 24  # it shrinks one way, and grows the other
+    matrix = [[width / 96, 0, (2 * left + width) / 96 - 1], [0, height / 96, (2 * top + height) / 96 - 1]]
+    ours = resized_crops(images, torch.tensor([matrix]), 32, torch.tensor([bicubic]))
+    theirs = resized_crop(images, top, left, height, width, [32, 32], 3 if bicubic else 2, antialias=True)
+    # At the rim we see a little of what lies outside the crop.
+    torch.testing.assert_close(ours[..., 3:-3, 3:-3], theirs.clamp(0, 1)[..., 3:-3, 3:-3], atol=1e-4, rtol=0)
+
+
+def test_fine_stripes_do_not_survive_the_papers_augmentation():
+    torch.manual_seed(0)
+    stripes = (torch.arange(384) % 2).float().expand(16, 1, 384, 384)
+    assert augment(Batch(stripes, torch.zeros(16)), "imagenet", 32).images.std((1, 2, 3)).max() < 0.02
 
 
 def test_the_papers_crop_is_distributed_as_torchvisions():
@@ -57,21 +80,19 @@ def test_a_pasted_lesion_brings_its_label_and_mask_and_a_decoy_neither(toy):
 
 
 def test_an_unbalanced_epoch_shows_each_training_image_once(toy):
-    batches = Batches(
-        toy, SETS.train, SETS.groups, toy_run("vit", augment="none", balance=0, batch_size=7), CPU
-    )
+    batches = toy_batches(toy, toy_run("vit", augment="none", balance=0, batch_size=7))
     seen = torch.cat([batch.images for _, batch in batches.epoch(64)])
     assert sorted((seen * 255).round().sum((1, 2, 3)).tolist()) == sorted(toy.images[SETS.train].sum((1, 2)))
 
 
 def test_focus_draws_the_images_that_were_wrong_more_often(toy):
-    batches = Batches(toy, SETS.train, SETS.groups, toy_run("vit", focus=9, label_smoothing=0), CPU)
+    batches = toy_batches(toy, toy_run("vit", focus=9, label_smoothing=0))
     everyone, labels = torch.arange(60), batches.labels
     answers = torch.where(everyone < 6, (labels + 1) % 3, labels)
     for _ in range(8):
-        batches.note(everyone, labels, 50 * torch.eye(3)[answers])
+        batches.record_errors(everyone, labels, 50 * torch.eye(3)[answers])
         # A pasted lesion changes the label, and the wrong answer to it is not held against its host.
-        batches.note(everyone[6:], (labels[6:] + 1) % 3, 50 * torch.eye(3)[labels[6:]])
+        batches.record_errors(everyone[6:], (labels[6:] + 1) % 3, 50 * torch.eye(3)[labels[6:]])
     torch.manual_seed(0)
     drawn = torch.cat([picks for _ in range(10) for picks, _ in batches.epoch(32)])
     assert len(drawn) == 600 and (drawn < 6).float().mean() == pytest.approx(60 / 114, abs=0.03)

@@ -7,11 +7,11 @@ import torch
 from timm.scheduler import CosineLRScheduler
 from toys import CLASSES, CPU, SETS, TEST, same_weights, toy_run, toy_store, trained
 
-from tumorbench.store.store import Square
 from tumorbench.errors import UserError
 from tumorbench.models.build import build
 from tumorbench.models.checkpoint import Checkpoint
-from tumorbench.settings.recipes import resolve
+from tumorbench.settings.resolve import resolve
+from tumorbench.store.store import Square
 from tumorbench.training import loop
 from tumorbench.training.loop import fit
 from tumorbench.training.schedule import input_size, learning_rate, make_optimizer
@@ -87,14 +87,6 @@ def test_masks_change_training_only_when_asked_for(toy, tmp_path):
         assert (with_masks.used_masks, without.used_masks) == (masks, False)
 
 
-def test_the_brightness_prior_applies_only_without_masks(toy, tmp_path):
-    bare = toy_store(tmp_path / "bare", lambda _, square: Square(square.image))
-    run = toy_run("lesion_lite", epochs=1)
-    for name, store, expected in (("with", toy, 0), ("without", bare, run.arch.brightness)):
-        checkpoint = Checkpoint.load(trained(run, store, tmp_path / name), CPU)
-        assert checkpoint.card.run.arch.brightness == checkpoint.model.brightness == expected
-
-
 def test_the_best_validation_epoch_is_kept_and_patience_stops_the_run(toy, monkeypatch):
     accuracies, snapshots = iter([0.5, 0.9, 0.6, 0.7, 1.0]), []
 
@@ -114,14 +106,60 @@ def test_an_epoch_below_the_full_size_is_never_kept(toy, monkeypatch):
     assert fit(toy_run("vit", size=64, start_scale=0.5), toy, SETS, 0, CPU).best_epoch == 2
 
 
+def test_early_stopping_waits_for_the_full_size(toy, monkeypatch):
+    monkeypatch.setattr(loop, "_validate", lambda *_: {"val_loss": 1.0, "val_accuracy": 0.5})
+    fitted = fit(
+        toy_run("hybrid", size=64, start_scale=0.5, epochs=12, patience=1, max_steps=1), toy, SETS, 0, CPU
+    )
+    assert (
+        fitted.history[fitted.best_epoch - 1]["size"] == 64
+        and len(fitted.history) == fitted.best_epoch + 1 < 12
+    )
+
+
+@pytest.mark.parametrize("optimizer", ["sgd", "adam", "adamw", "muon"])
+def test_a_first_step_that_the_scaler_skips_leaves_no_trace(optimizer):
+    def after(steps):
+        torch.manual_seed(0)
+        model = build(toy_run("vit", optimizer=optimizer), CLASSES)
+        stepper, scaler = make_optimizer(model), torch.amp.GradScaler("cpu")
+        for factor in steps:
+            scaler.scale(model(torch.ones(2, 1, 32, 32)).square().mean() * factor).backward()
+            scaler.step(stepper)
+            scaler.update()
+            stepper.zero_grad()
+        return model.state_dict()
+
+    torch.use_deterministic_algorithms(True)  # fills uninitialised memory with NaN
+    try:
+        torch.testing.assert_close(after([float("inf"), 1.0]), after([1.0]))
+    finally:
+        torch.use_deterministic_algorithms(False)
+
+
+@pytest.mark.parametrize("damage", ["truncated", "empty", "changed"])
+def test_a_damaged_state_starts_the_run_again(damage, toy, tmp_path, caplog):
+    run, state = toy_run("vit"), tmp_path / "state.pt"
+    whole = fit(run, toy, SETS, 0, CPU, state)
+    content = state.read_bytes()
+    half = len(content) // 2
+    changed = content[:half] + bytes(5000) + content[half + 5000 :]
+    state.write_bytes({"truncated": content[:half], "empty": b"", "changed": changed}[damage])
+    (tmp_path / ".partial-state.pt").write_bytes(b"of a run that was killed")
+    assert (
+        same_weights(whole.model, fit(run, toy, SETS, 0, CPU, state).model) and "starts again" in caplog.text
+    )
+    assert [file.name for file in tmp_path.iterdir()] == ["state.pt"]
+
+
 def test_a_diverged_loss_stops_with_advice(toy):
     with pytest.raises(UserError, match=r"diverged.*train\.lr"):
         fit(toy_run("vit", optimizer="sgd", lr=1e30, clip=0), toy, SETS, 0, CPU)
 
 
 def test_the_transformer_papers_schedule_and_optimiser_are_timms():
-    train = resolve("vit", "paper").train
-    optimizer = make_optimizer(build(toy_run("vit"), CLASSES), train)
+    model = build(resolve("vit", "paper", pretrained=False, options={"depth": 1, "embed_dim": 48}), CLASSES)
+    optimizer, train = make_optimizer(model), model.settings
     theirs = CosineLRScheduler(optimizer, t_initial=300, warmup_t=5, warmup_lr_init=1e-5)
     assert train.lr == 0.00625
     for epoch in (0, 1, 4, 5, 150, 299):
@@ -133,26 +171,33 @@ def test_the_transformer_papers_schedule_and_optimiser_are_timms():
 
 
 def test_the_input_grows_to_its_full_size_only_for_models_that_allow_it():
-    run = toy_run("hybrid", size=128, epochs=8, start_scale=0.5)
-    assert [input_size(run, epoch, 16) for epoch in range(8)] == [64, 80, 80, 96, 112, 112, 128, 128]
-    assert {input_size(run, epoch, 0) for epoch in range(8)} == {128}
+    run = toy_run("hybrid", epochs=8, start_scale=0.5).changed(size=128)
+    assert [input_size(build(run, CLASSES), epoch) for epoch in range(8)] == [
+        64,
+        80,
+        80,
+        96,
+        112,
+        112,
+        128,
+        128,
+    ]
+    assert input_size(build(toy_run("cnn", size=96, start_scale=0.5), CLASSES), 0) == 96
 
 
 @pytest.mark.parametrize("name", ["vit", "cnn", "vit_scratch", "notumor"])
 def test_the_paper_recipe_runs(name, toy, tmp_path):
     small = {"pretrained": False, "options": {"depth": 1, "embed_dim": 48}} if name == "vit" else {}
     run = resolve(name, "paper", epochs=2, max_steps=2, size=64, **small)
-    verdicts = Checkpoint.load(trained(run, toy, tmp_path), CPU).judge(toy.images, TEST)
-    assert verdicts.probabilities.sum(1) == pytest.approx(1)
+    found = Checkpoint.load(trained(run, toy, tmp_path), CPU).predict(toy.images, TEST)
+    assert found.probabilities.sum(1) == pytest.approx(1)
     if name == "notumor":
-        assert (verdicts.probabilities.argmax(1) == CLASSES.index("notumor")).all()
+        assert (found.probabilities.argmax(1) == CLASSES.index("notumor")).all()
 
 
 def test_the_final_fit_changes_the_weights_but_not_the_validation_figures(toy, tmp_path):
     run = resolve("hybrid", "paper", epochs=2, refit_epochs=3, size=32)
-    folders = [
-        trained(r, toy, tmp_path / str(n)) for n, r in enumerate([run, run.changed({"refit_epochs": 0})])
-    ]
+    folders = [trained(r, toy, tmp_path / str(n)) for n, r in enumerate([run, run.changed(refit_epochs=0)])]
     refitted, plain = (json.loads((folder / "training.json").read_text()) for folder in folders)
     assert refitted["validation"] == plain["validation"] and len(refitted["refit"]) == 3
     assert not same_weights(*(Checkpoint.load(folder, CPU).model for folder in folders))

@@ -9,7 +9,7 @@ from tumorbench import export as module
 from tumorbench.errors import UserError
 from tumorbench.export import export
 from tumorbench.models.checkpoint import Checkpoint
-from tumorbench.settings.recipes import BUILT_IN
+from tumorbench.settings.resolve import BUILT_IN
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
@@ -24,7 +24,7 @@ def test_onnx_runtime_gives_evaluations_probabilities(name, toy, tmp_path):
     session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
     outputs = session.run(None, {"images": toy.images[TEST][:, None].astype(np.float32) / 255})
     assert outputs[0] == pytest.approx(
-        Checkpoint.load(folder, CPU).judge(toy.images, TEST).calibrated, abs=1e-3
+        Checkpoint.load(folder, CPU).predict(toy.images, TEST).calibrated, abs=1e-3
     )
     side = {"hybrid": 8, "lesion": 8, "lesion_lite": 16}.get(name)
     assert [output.shape for output in outputs[1:]] == ([(18, 3, side, side)] if side else [])

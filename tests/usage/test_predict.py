@@ -2,10 +2,12 @@ import csv
 import io
 import subprocess
 import sys
+import tracemalloc
 
 import nibabel
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 from pydicom.dataset import Dataset as Dicom
 from pydicom.uid import MRImageStorage, generate_uid
@@ -14,15 +16,15 @@ from typer.testing import CliRunner
 
 from tumorbench.cli import app
 from tumorbench.datasets.layout import open_dataset
-from tumorbench.store.pack import pack
-from tumorbench.store.store import Store
 from tumorbench.errors import UserError
-from tumorbench.evaluation.scoring import score
 from tumorbench.models.checkpoint import Checkpoint
 from tumorbench.predict import Predictor
-from tumorbench.settings.recipes import FRAMING, resolve
-from tumorbench.training.job import Job
-from tumorbench.training.loop import Sets
+from tumorbench.settings.recipes import FRAMING
+from tumorbench.settings.resolve import resolve
+from tumorbench.store.pack import pack
+from tumorbench.store.store import Store
+from tumorbench.training.job import Job, Sets
+from tumorbench.training.train import train
 
 
 def scan(label, seed):
@@ -45,7 +47,7 @@ def lab(tmp_path_factory):
     pack(open_dataset(root / "scans"), {}, CLASSES, FRAMING["demo"], ABOUT, root / "store")
     rows = np.arange(120)
     sets = Sets(rows[rows % 4 > 0], rows[rows % 4 == 0], rows)
-    Job(run, 0, 0, sets).execute(Store.open(root / "store"), CPU, root / "work", root / "model")
+    train(Job(run, 0, 0, sets), Store.load(root / "store"), CPU, root / "work", root / "model")
     return root
 
 
@@ -61,10 +63,10 @@ def command(*arguments):
 
 def test_prediction_equals_evaluation_on_images_that_are_not_square(lab):
     rows = np.arange(120)
-    evaluated = score(Checkpoint.load(lab / "model", CPU), "test", Store.open(lab / "store"), rows, rows)
+    evaluated = Checkpoint.load(lab / "model", CPU).predict(Store.load(lab / "store").images, rows)
     status, predicted = command("predict", lab / "model", lab / "scans", "--demo", "--device", "cpu")
     ours = np.array([[float(row[f"p_{name}"]) for name in CLASSES] for row in predicted])
-    assert status == 0 and ours == pytest.approx(evaluated.filter(like="q_").to_numpy(), abs=1e-6)
+    assert status == 0 and ours == pytest.approx(evaluated.calibrated, abs=1e-6)
     assert np.mean([row["prediction"] in row["file"] and row["prediction"] != "" for row in predicted]) > 0.9
 
 
@@ -137,6 +139,80 @@ def test_a_volume_gives_a_row_for_each_slice_and_marks_its_ends(predictor, tmp_p
     found = predictor.predict(tmp_path / "head.nii")
     assert [(one.slice, one.label) for one in found] == list(enumerate([None, "glioma", "meningioma", None]))
     assert found[0].status == found[3].status == "unfamiliar"
+
+
+@pytest.mark.parametrize(
+    ("verdict", "warning"), [(True, ""), (False, "did not beat controls"), (None, "no masks to check")]
+)
+def test_maps_use_the_method_chosen_on_validation_and_say_if_it_was_no_good(lab, verdict, warning, caplog):
+    predictor, scans = Predictor(lab / "model", "cpu", demo=True), [lab / "scans" / "glioma" / "000.png"]
+    choice = predictor.card.heat_map.model_copy(
+        update={"method": "layercam-early", "beats_controls": verdict}
+    )
+    predictor.card = predictor.card.model_copy(update={"heat_map": choice})
+    automatic = next(predictor.stream(scans, "auto")).overlay
+    assert warning in caplog.text and bool(caplog.text) == bool(warning)
+    chosen, other = (next(predictor.stream(scans, method)).overlay for method in (choice.method, "evidence"))
+    assert (automatic == chosen).all() and (automatic != other).any()
+
+
+def test_an_output_that_is_not_finite_is_an_error_and_no_answer(lab):
+    predictor = Predictor(lab / "model", "cpu", demo=True)
+    with torch.no_grad():
+        predictor.checkpoint.model.evidence_layer.weight.fill_(3e38)
+    (found,) = predictor.stream([lab / "scans" / "glioma" / "000.png"], "auto")
+    assert (found.status, found.label, found.probabilities, found.overlay) == ("error", None, {}, None)
+
+
+def test_the_memory_for_maps_does_not_grow_with_a_stacks_frames(predictor, tmp_path):
+    def peak(count):
+        first, *others = [Image.fromarray(scan("glioma", 1)).resize((400, 400))] * count
+        first.save(tmp_path / "stack.tif", save_all=True, append_images=others, compression="tiff_deflate")
+        tracemalloc.start()
+        assert sum(1 for _ in predictor.stream([tmp_path / "stack.tif"], "auto")) == count
+        _, most = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        return most
+
+    assert peak(200) < 1.2 * peak(40)
+
+
+def test_thousands_of_wrong_paths_get_a_row_each_but_a_short_message(lab, tmp_path):
+    (tmp_path / "list.csv").write_text("path,label\n" + "".join(f"{n}.png,glioma\n" for n in range(2000)))
+    result = CliRunner().invoke(app, ["predict", str(lab / "model"), str(tmp_path / "list.csv"), "--demo"])
+    assert result.exit_code == 1 and result.stdout.count(",error,") == 2000
+    assert len(result.stderr.splitlines()) < 60 and "1,950 more" in result.stderr
+    with pytest.raises(UserError, match="1,950 more") as error:
+        open_dataset(tmp_path / "list.csv")
+    assert len(str(error.value).splitlines()) < 60
+
+
+def test_maps_are_not_written_into_the_data(lab):
+    with pytest.raises(UserError, match="only read"):
+        command(
+            "predict", lab / "model", lab / "scans", "--demo", "--maps", lab / "scans" / "glioma" / "maps"
+        )
+    assert not (lab / "scans" / "glioma" / "maps").exists()
+
+
+def test_export_overwrites_nothing(lab, tmp_path):
+    (tmp_path / "mine.onnx").write_text("a month's work")
+    with pytest.raises(UserError, match="exists already"):
+        command("export", lab / "model", tmp_path / "mine.onnx")
+    assert (tmp_path / "mine.onnx").read_text() == "a month's work"
+
+
+def test_an_audit_replaces_only_its_own_untouched_files_and_stays_out_of_what_it_reads(lab, tmp_path):
+    data, other, out = lab / "scans" / "glioma", lab / "scans" / "notumor", tmp_path / "audit"
+    assert [command("audit", data, "--out", out)[0] for _ in range(2)] == [0, 0]
+    with (out / "images.csv").open("a") as file:
+        file.write("my notes\n")
+    with pytest.raises(UserError, match="would be lost"):
+        command("audit", data, "--out", out)
+    assert (out / "images.csv").read_text().endswith("my notes\n")
+    for option in ("--against", "--reference"):
+        with pytest.raises(UserError, match="only read"):
+            command("audit", data, option, other, "--out", other / "audit")
 
 
 def test_a_model_trained_on_phantoms_needs_the_demo_flag(lab):

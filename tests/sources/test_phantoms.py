@@ -1,3 +1,4 @@
+from importlib import reload
 from pathlib import Path
 
 import numpy as np
@@ -5,9 +6,11 @@ import pandas as pd
 import pytest
 from scipy import ndimage
 
-from tumorbench.data import anatomy, phantoms
 from tumorbench.datasets.layout import open_dataset
 from tumorbench.sources.catalog import load
+from tumorbench.sources.named import phantom
+from tumorbench.sources.phantoms import cohort as phantoms
+from tumorbench.sources.phantoms import head
 
 
 @pytest.fixture(scope="module")
@@ -70,12 +73,16 @@ def test_a_slice_is_closest_to_its_own_patient(dataset):
     assert similarity[patients[:, None] != patients].max() < 0.93
 
 
-def test_cached_phantoms_are_remade_when_their_code_changes(tmp_path, monkeypatch):
+def test_cached_phantoms_are_remade_when_their_code_changes(tmp_path, monkeypatch, cache):
     made, generate = [], phantoms.generate
-    monkeypatch.setattr(phantoms, "generate", lambda folder: made.append(generate(folder, 1, 32)))
-    assert load("phantom", None).root == load("phantom", None).root
-    assert len(made) == 1
-    (tmp_path / "anatomy.py").write_text("# edited")
-    monkeypatch.setattr(anatomy, "__file__", str(tmp_path / "anatomy.py"))
-    load("phantom", None)
+    with monkeypatch.context() as patch:
+        patch.setattr(phantoms, "generate", lambda folder: made.append(generate(folder, 1, 32)))
+        reload(phantom)
+        assert load("phantom", None).root == load("phantom", None).root
+        assert len(made) == 1
+        (tmp_path / "head.py").write_text("# edited")
+        patch.setattr(head, "__file__", str(tmp_path / "head.py"))
+        reload(phantom)
+        load("phantom", None)
+    reload(phantom)
     assert len(made) == 2

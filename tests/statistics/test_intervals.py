@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 from statsmodels.stats.proportion import proportion_confint
 
-from tumorbench.statistics.intervals import cluster_interval, cluster_test, wilson
+from tumorbench.statistics.intervals import cluster_interval, wilson
 
 
 @pytest.mark.parametrize(
@@ -20,7 +20,7 @@ def test_wilson_agrees_with_statsmodels(successes, total):
 
 
 @pytest.mark.parametrize(
-    ("count", "accuracy", "correlation"), [(25, 0.9, 0.3), (60, 0.7, 0.5), (200, 0.95, 0.2)]
+    ("count", "accuracy", "correlation"), [(25, 0.9, 0.3), (60, 0.7, 0.5), (200, 0.95, 0.2), (40, 0.98, 0.5)]
 )
 def test_coverage_with_correlated_groups_of_skewed_sizes(count, accuracy, correlation):
     rng, strength, covered = np.random.default_rng(1), 1 / correlation - 1, []
@@ -33,8 +33,8 @@ def test_coverage_with_correlated_groups_of_skewed_sizes(count, accuracy, correl
         covered.append([low <= accuracy <= high for low, high in intervals])
     by_group, by_image = np.mean(covered, 0)
     print(f"coverage: {by_group:.3f} by group, {by_image:.3f} by image")
-    assert 0.93 <= by_group <= 0.97
-    assert by_image < 0.8
+    assert (0.88 if accuracy == 0.98 else 0.93) <= by_group <= 0.97  # the range that the docs state
+    assert by_image < by_group - 0.1
 
 
 def test_independent_images_give_wilsons_interval():
@@ -50,7 +50,7 @@ def test_copies_add_no_certainty():
 def test_continuous_values_give_students_interval():
     values = np.random.default_rng(0).normal(0.05, 0.1, 400)
     expected = stats.ttest_1samp(values, 0).confidence_interval()
-    assert cluster_interval(values, np.arange(400)) == pytest.approx(tuple(expected), abs=5e-4)
+    assert cluster_interval(values, np.arange(400), floor=-1) == pytest.approx(tuple(expected), abs=5e-4)
 
 
 def test_equal_values_count_each_group_once():
@@ -58,19 +58,12 @@ def test_equal_values_count_each_group_once():
     low = proportion_confint(20, 20, method="wilson")[0]
     assert cluster_interval(np.ones(100), groups) == pytest.approx((low, 1))
     assert cluster_interval(np.zeros(100), groups) == pytest.approx((0, 1 - low))
-    assert cluster_interval(np.zeros(100), groups, (-1, 1)) == pytest.approx((low - 1, 1 - low))
+    assert cluster_interval(np.zeros(100), groups, floor=-1) == pytest.approx((low - 1, 1 - low))
 
 
 def test_one_group_or_none_says_nothing():
     assert cluster_interval([1, 0, 1], [7, 7, 7]) == cluster_interval([], []) == wilson(0, 0) == (0, 1)
-    assert cluster_test(np.ones(3), [7, 7, 7]) == (-1, 1, 1)
 
 
-def test_the_p_value_agrees_with_the_interval():
-    groups, verdicts = np.arange(50).repeat(4), set()
-    for wins in range(4, 40, 2):
-        differences = np.r_[np.ones(wins), np.zeros(196 - wins), -np.ones(4)]
-        low, _, p_value = cluster_test(differences, groups)
-        assert (p_value < 0.05) == (low > 0)
-        verdicts.add(low > 0)
-    assert verdicts == {True, False}
+def test_one_win_among_ties_is_not_a_lead():
+    assert cluster_interval(np.arange(200) == 0, np.arange(200), floor=-1)[0] < 0

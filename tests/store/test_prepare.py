@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
+from toys import ABOUT
 
-from tumorbench.store.prepare import percentile, prepare, prepare_mask
-from tumorbench.store.store import Square, Store, write_store
 from tumorbench.errors import UserError
-from tumorbench.store.store import Framing
+from tumorbench.store.prepare import percentile, prepare, prepare_mask
+from tumorbench.store.store import Framing, Square, Store, write_store
 
 
 def head(shape=(300, 400)):
@@ -53,14 +53,14 @@ def test_the_store_gives_back_what_went_in_and_refuses_another_version(tmp_path)
     random = np.random.default_rng(0)
     images, mask = random.integers(256, size=(2, 36, 36), dtype=np.uint8), random.random((36, 36)) < 0.5
     squares = [Square(images[0]), Square(images[1], mask)]
-    write_store(tmp_path / "s", squares, ["b", "a"], ["a", "b"], Framing(size=36, crop=False), {})
-    store = Store.open(tmp_path / "s")
+    write_store(tmp_path / "s", squares, ["b", "a"], ["a", "b"], Framing(size=36, crop=False), ABOUT)
+    store = Store.load(tmp_path / "s")
     assert (store.images == images).all() and (store.masks(1) == mask).all()
     assert store.has_mask.tolist() == [False, True] and store.labels.tolist() == [1, 0]
     index = tmp_path / "s" / "store.json"
     index.write_text(index.read_text().replace('"format": 1', '"format": 2'))
     with pytest.raises(UserError, match="format version 2"):
-        Store.open(tmp_path / "s")
+        Store.load(tmp_path / "s")
 
 
 def test_a_failure_leaves_no_store(tmp_path):
@@ -69,5 +69,5 @@ def test_a_failure_leaves_no_store(tmp_path):
         raise OSError("No space left on device")
 
     with pytest.raises(OSError, match="No space"):
-        write_store(tmp_path / "s", squares(), ["a", "a"], ["a"], Framing(size=32, crop=False), {})
+        write_store(tmp_path / "s", squares(), ["a", "a"], ["a"], Framing(size=32, crop=False), ABOUT)
     assert not list(tmp_path.iterdir())

@@ -2,8 +2,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tumorbench.splitting.assign import caveats, split
 from tumorbench.errors import UserError
+from tumorbench.splitting.assign import assign_roles, caveats
+from tumorbench.splitting.settings import Splitting
+
+
+def split(images, kind, folds, seed, **more):
+    more.setdefault("validation", 0.2 if kind == "published" else 0.125)
+    roles = assign_roles(images, Splitting(kind=kind, folds=folds, seed=seed, **more))
+    return pd.DataFrame({f"fold_{fold}": column for fold, column in enumerate(roles)})
 
 
 def cohort(seed, groups=60, classes=("a", "b", "c")):
@@ -58,7 +65,7 @@ def test_the_papers_split_has_the_papers_counts():
 @pytest.mark.parametrize("kind", ["published", "grouped"])
 def test_the_validation_share_changes_no_test_image(kind):
     images = cohort(0)
-    usual, small = (split(images, kind, 1, 0, validation=share)["fold_0"] for share in ("auto", 0.05))
+    usual, small = (split(images, kind, 1, 0, validation=share)["fold_0"] for share in (0.2, 0.05))
     assert ((usual == "test") == (small == "test")).all()
     assert (small[small != "test"] == "val").mean() == pytest.approx(0.05, abs=0.02)
     assert not set(images["group"][small == "val"]) & set(images["group"][small == "train"])
@@ -95,7 +102,7 @@ def test_a_dominant_group_is_reported():
     images.loc[images.index[images["label"] == "b"][:200], "group"] = 1
     assert any(
         "One group holds" in note and " b," in note
-        for note in caveats(images, split(images, "grouped", 1, 0))
+        for note in caveats(images, assign_roles(images, Splitting(kind="grouped")))
     )
 
 

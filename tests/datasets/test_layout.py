@@ -5,10 +5,10 @@ import pytest
 from PIL import Image
 
 from tumorbench.datasets import listing
-from tumorbench.formats.images import read_image
 from tumorbench.datasets.layout import find_images, open_dataset
 from tumorbench.datasets.names import merge_labels, normalise_label
 from tumorbench.errors import UserError
+from tumorbench.formats.images import read_image
 
 
 def rows(dataset, *columns):

@@ -10,8 +10,8 @@ import pydicom
 import pytest
 from PIL import Image
 
-from tumorbench.formats.images import read_image, read_mask, read_patient, read_slices
 from tumorbench.errors import UserError
+from tumorbench.formats.images import read_image, read_mask, read_patient, read_slices
 
 PYDICOM_SAMPLES = Path(pydicom.__file__).parent / "data" / "test_files"
 

@@ -106,4 +106,4 @@ def test_a_typed_id_outranks_the_dicom_header(tmp_path, write, write_dicom, pict
 def test_input_files(tmp_path, write):
     names = ["manifest.csv", "img/é 2.png", "img/1.png", "img/3.png", "m/1.png"]
     assert input_files(write(PLAIN)) == [tmp_path / name for name in names]
-    assert input_files(tmp_path) == [tmp_path]
+    assert set(input_files(tmp_path)) >= {tmp_path / name for name in names}

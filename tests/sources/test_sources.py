@@ -8,6 +8,8 @@ import socket
 import threading
 import time
 import zipfile
+from dataclasses import replace
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import h5py
@@ -15,10 +17,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tumorbench.data import census, download, hosts
 from tumorbench.datasets.layout import open_dataset
-from tumorbench.sources.catalog import load, locate
 from tumorbench.errors import UserError
+from tumorbench.sources import download
+from tumorbench.sources.catalog import download_notice, load, locate
+from tumorbench.sources.named import brisc, figshare, kaggle, mendeley
 
 CLASSES = ["glioma", "meningioma", "notumor", "pituitary"]
 KAGGLE_CALL = "/v1/datasets.DatasetApiService/DownloadDataset"
@@ -78,13 +81,14 @@ class StandIn(BaseHTTPRequestHandler):
 
 
 @pytest.fixture(autouse=True)
-def host(monkeypatch):
+def host(monkeypatch, cache):
     server = ThreadingHTTPServer(("127.0.0.1", 0), StandIn)
     server.answers, server.seen, server.url = {}, [], f"http://127.0.0.1:{server.server_port}"
     monkeypatch.setenv("no_proxy", "*")
-    monkeypatch.setattr(hosts, "KAGGLE_API", f"{server.url}/v1")
-    monkeypatch.setattr(hosts, "MENDELEY_API", f"{server.url}/public-api")
-    monkeypatch.setattr(hosts, "FIGSHARE_FILES", f"{server.url}/files")
+    monkeypatch.setattr(download, "KAGGLE_API", f"{server.url}/v1")
+    monkeypatch.setattr(mendeley, "API", f"{server.url}/public-api")
+    monkeypatch.setattr(figshare, "FILES", f"{server.url}/files")
+    monkeypatch.setattr(figshare, "API", f"{server.url}/api")
     monkeypatch.setattr(download, "PAUSES", (0, 0))
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     yield server
@@ -95,10 +99,14 @@ def host(monkeypatch):
 @pytest.fixture
 def small(monkeypatch):
     both = {"train": (1, 1, 1, 1), "test": (1, 1, 1, 1)}
-    images = {"kaggle": both, "mendeley": both, "brisc": both, "figshare": {"": (2, 1, 0, 1)}}
-    monkeypatch.setattr(census, "IMAGES", images)
-    monkeypatch.setattr(census, "MASKS", {"figshare": 4, "brisc": 6})
-    monkeypatch.setattr(census, "PATIENTS", {"figshare": 3})
+    counts = {
+        kaggle: {"images": both},
+        mendeley: {"images": both, "also_published": {"test": (1, 2, 1, 1)}},
+        brisc: {"images": both, "masks": 6},
+        figshare: {"images": {"": (2, 1, 0, 1)}, "masks": 4, "patients": 3},
+    }
+    for module, changes in counts.items():
+        monkeypatch.setattr(module, "SOURCE", replace(module.SOURCE, **changes))
 
 
 def stored(body, checked=None):
@@ -134,8 +142,19 @@ def test_kaggle_is_pinned_and_downloaded_once(host, small):
     assert host.seen == [("POST", KAGGLE_CALL, pin), ("GET", f"/storage{KAGGLE_CALL}", None)]
 
 
+def test_a_download_is_announced_with_its_size_until_it_is_in_the_cache(host, small, capsys):
+    assert "880 MB" in download_notice("figshare") and download_notice("phantom") is None
+    host.answers[KAGGLE_CALL] = [(403, {}, b"")]
+    with pytest.raises(UserError):
+        load("kaggle", None)
+    assert "(about 170 MB) will be downloaded" in capsys.readouterr().err
+    redirect(host, KAGGLE_CALL, stored(KAGGLE))
+    load("kaggle", None)
+    assert download_notice("kaggle") is None
+
+
 def test_passing_faults_are_retried(host, small, cache):
-    (cache / ".partial-1-kaggle-v2.zip").write_bytes(b"of a run that was killed")
+    (cache / ".partial-kaggle-v2.zip").write_bytes(b"of a run that was killed")
     redirect(host, KAGGLE_CALL, (503, {}, b""), CUT_SHORT, stored(KAGGLE))
     assert len(load("kaggle", None)) == 8
     assert kept(cache) == ["kaggle-v2.zip"]
@@ -166,12 +185,14 @@ def test_a_failed_download_says_why_and_leaves_nothing(
     assert kept(cache) == []
 
 
-def test_an_unreachable_figshare_names_both_settings(monkeypatch):
+def test_an_unreachable_figshare_names_the_ways_on(monkeypatch):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        monkeypatch.setattr(hosts, "FIGSHARE_FILES", f"http://127.0.0.1:{closed.getsockname()[1]}")
+        monkeypatch.setattr(figshare, "FILES", f"http://127.0.0.1:{closed.getsockname()[1]}")
+        monkeypatch.setattr(figshare, "API", figshare.FILES)
         with pytest.raises(
-            UserError, match=r"(?s)cannot be reached.*source=data/<file>.*reference=data/<folder>"
+            UserError,
+            match=r"(?s)cannot be reached.*source=data/<file>.*reference=data/<folder>.*reference=none",
         ):
             locate("figshare")
 
@@ -199,12 +220,10 @@ def test_mendeley_falls_back_on_the_whole_record(host, small, listing):
     assert dataset.image(0).tolist() == [[9, 9]]
 
 
-def test_mendeleys_two_disputed_counts_only_warn(tmp_path, small, caplog):
-    census.IMAGES["mendeley"] = {"train": (1, 1, 1, 1), "test": (1, 1, 1, 2)}
+def test_mendeleys_two_published_counts_are_both_accepted(tmp_path, small):
     files = class_folders("Train", "Test") | {"Test/meningioma/2.jpg": png([[1]])}
     (tmp_path / "m.zip").write_bytes(zipped(files))
     assert len(load("mendeley", tmp_path / "m.zip")) == 9
-    assert "swapped" in caplog.text
 
 
 def test_brisc_pairs_masks_by_name(host, small):
@@ -229,18 +248,21 @@ def test_brisc_pairs_masks_by_name(host, small):
     assert dataset.mask(2) is None
 
 
-@pytest.mark.parametrize("form", ["download", "mat files", "zips", "zip of zips", "one zip"])
+@pytest.mark.parametrize("form", ["download", "second route", "mat files", "zips", "zip of zips", "one zip"])
 def test_figshare_in_every_form(host, small, tmp_path, monkeypatch, form):
     mats = {f"{number}.mat": mat(*about) for number, about in SLICES.items()}
     parts = {
         f"brainTumorDataPublic_{name[:-4]}.zip": zipped({name: content}) for name, content in mats.items()
     }
-    if form == "download":
+    if form in ("download", "second route"):
         for file, content in enumerate(parts.values()):
-            redirect(host, f"/files/{file}", (200, {}, content))
+            host.answers[f"/files/{file}"] = [(403, {}, b"")]
+            redirect(host, f"/files/{file}" if form == "download" else f"/api/{file}", (200, {}, content))
         monkeypatch.setattr(
-            hosts, "FIGSHARE_MD5", dict(enumerate(hashlib.md5(c).hexdigest() for c in parts.values()))
+            figshare, "MD5", dict(enumerate(hashlib.md5(c).hexdigest() for c in parts.values()))
         )
+        archives = {f"figshare-{file}.zip": partial(figshare.download, file) for file in figshare.MD5}
+        monkeypatch.setattr(figshare, "SOURCE", replace(figshare.SOURCE, archives=archives))
         dataset = load("figshare", None)
     else:
         files = (mats if form in ("mat files", "one zip") else parts) | {"cvind.mat": b"", "README.txt": b""}
@@ -269,7 +291,7 @@ def test_figshare_files_are_converted_again_when_they_change(tmp_path, cache):
 def test_wrong_requests(tmp_path):
     (tmp_path / "k.zip").write_bytes(KAGGLE)
     for name, source, message in [
-        ("kagle", None, "phantom, kaggle, mendeley, figshare, brisc, own"),
+        ("kagle", None, "brisc, figshare, kaggle, mendeley, own, phantom"),
         ("own", None, "-S source=data/<folder>"),
         ("phantom", tmp_path, "-S dataset=own"),
         ("kaggle", tmp_path / "k.zip", "train/glioma images: 1 instead of 1,400"),
