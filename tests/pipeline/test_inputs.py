@@ -68,6 +68,7 @@ def test_an_unknown_healthy_class_is_refused(study):
 
 def test_git_takes_no_scan_table_or_model_wherever_it_is_saved(study):
     shutil.copytree(study / "../scans", study / "my scans")
+    (study / "plots").mkdir()
     for name in ("lesion.onnx", "src/lesion.onnx", "answers.csv", "patients.xlsx", "plots/scan.png"):
         (study / name).write_text("private")
     set_params(study, source="my scans")

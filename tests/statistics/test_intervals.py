@@ -20,12 +20,13 @@ def test_wilson_agrees_with_statsmodels(successes, total):
 
 
 @pytest.mark.parametrize(
-    ("count", "accuracy", "correlation"), [(25, 0.9, 0.3), (60, 0.7, 0.5), (200, 0.95, 0.2), (40, 0.98, 0.5)]
+    ("count", "log_size", "accuracy", "correlation", "least"),
+    [(25, 1, 0.9, 0.3, 0.93), (60, 1, 0.7, 0.5, 0.93), (200, 1, 0.95, 0.2, 0.93), (40, 2, 0.98, 0.5, 0.9)],
 )
-def test_coverage_with_correlated_groups_of_skewed_sizes(count, accuracy, correlation):
+def test_coverage_with_correlated_groups_of_skewed_sizes(count, log_size, accuracy, correlation, least):
     rng, strength, covered = np.random.default_rng(1), 1 / correlation - 1, []
     for _ in range(600):
-        groups = np.repeat(np.arange(count), np.ceil(rng.lognormal(1, 1, count)).astype(int))
+        groups = np.repeat(np.arange(count), np.ceil(rng.lognormal(log_size, 1, count)).astype(int))
         hits = (
             rng.random(len(groups)) < rng.beta(accuracy * strength, (1 - accuracy) * strength, count)[groups]
         )
@@ -33,7 +34,7 @@ def test_coverage_with_correlated_groups_of_skewed_sizes(count, accuracy, correl
         covered.append([low <= accuracy <= high for low, high in intervals])
     by_group, by_image = np.mean(covered, 0)
     print(f"coverage: {by_group:.3f} by group, {by_image:.3f} by image")
-    assert (0.88 if accuracy == 0.98 else 0.93) <= by_group <= 0.97  # the range that the docs state
+    assert least <= by_group <= 0.97  # the range that the docs state
     assert by_image < by_group - 0.1
 
 

@@ -34,7 +34,7 @@ class Fingerprint(Record):
 
     @classmethod
     def of(cls, entry_point: Path) -> "Fingerprint":
-        files, libraries, waiting = {TRANSPORT}, set(), [entry_point]
+        files, libraries, waiting = {TRANSPORT}, set(), [entry_point, entry_point.with_name("__init__.py")]
         while waiting:
             if (file := waiting.pop()) in files:
                 continue

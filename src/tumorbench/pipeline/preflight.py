@@ -6,6 +6,7 @@ import torch
 
 from tumorbench import paths
 from tumorbench.errors import UserError
+from tumorbench.maps.methods import heat_maps, methods
 from tumorbench.models.build import build
 from tumorbench.models.device import autocast, describe, pick_device, place
 from tumorbench.models.run import Run
@@ -38,7 +39,7 @@ def preflight(
 
 
 def try_model(run: Run, device: torch.device) -> None:
-    """Get the weights, and take a training step at every input size that the model can meet."""
+    """Get the weights, take a training step at every input size that it can meet, and draw its maps."""
     if weights := run.settings.get("weights"):
         run = run.changed(weights=str(paths.of_user(weights)))
     model = place(build(run, [run.healthy_class, "tumour"]), device)
@@ -46,29 +47,22 @@ def try_model(run: Run, device: torch.device) -> None:
         return
     model.freeze()
     settings, optimizer = model.settings, make_optimizer(model)
-    for layer in set(model.layers().values()):  # heat maps and the `unfamiliar` mark read these as grids
-        layer.register_forward_hook(lambda _, __, output: _require_grid(model.grid(output)))
-    images, labels = (
-        torch.rand(2, 1, settings.size, settings.size, device=device),
-        torch.arange(2, device=device),
-    )
+    images = torch.rand(2, 1, settings.size, settings.size, device=device)
+    labels = torch.arange(2, device=device)
     batch = Batch(images, labels, images, labels >= 0) if settings.masks else Batch(images, labels)
-    for size in (*range(input_size(model, 0), settings.size, model.size_step or 1), settings.size):
-        try:
+    sizes = [*range(input_size(model, 0), settings.size, model.size_step or 1), settings.size]
+    try:
+        for size in sizes:
             with autocast(device, settings.amp):
                 loss, _ = objective(model, augment(batch, "none", size))
             loss.backward()
-        except Exception as error:
-            raise UserError(
-                f"it does not run at {size} px ({error}). Try another size or architecture: ResNets, "
-                "ConvNeXts, EfficientNets, ViTs and Swins fit."
-            ) from error
-    optimizer.step()
-
-
-def _require_grid(activation: torch.Tensor) -> None:
-    if activation.ndim != 4:
-        raise ValueError("its inner layers are not grids")
+        optimizer.step()
+        heat_maps(model.eval(), images, labels, methods(model), size)
+    except Exception as error:
+        raise UserError(
+            f"it does not run at {size} px ({error}). Try another size or architecture: ResNets, ConvNeXts, "
+            "EfficientNets, ViTs and Swins fit."
+        ) from error
 
 
 def _message(failures: dict[str, Exception], others: list[str], narrowed: bool) -> str:
