@@ -121,6 +121,7 @@ stages:
     cmd: python -m stages.compare
     deps:
     - artifacts/plan/compare.json
+    - artifacts/data/reading.json
     - artifacts/audit
     - artifacts/split
     - artifacts/store

@@ -1,9 +1,11 @@
 # Change a value here, or with `dvc exp run -S name=value`. docs/settings.md explains each one.
 dataset: phantom  # phantom, kaggle, mendeley, figshare, brisc or own
 source: none  # a local folder, zip or manifest, in place of the download
+layout: auto  # what each folder level of own data is, such as patient/class or class/any/patient
 reference: auto  # where patient ids and masks are looked up: figshare, a local path or none
 external: none  # a second dataset to test on: a name or a local path
-healthy_class: notumor
+external_ids: shared  # or separate, if it only happens to number its patients alike
+healthy_class: notumor  # or none
 split: auto  # grouped or published; auto is grouped, except under the paper recipe
 split_seed: 42
 folds: 1  # more than 1 is grouped cross-validation

@@ -3,14 +3,14 @@
 from tumorbench import paths
 from tumorbench.audit.run import audit
 from tumorbench.datasets.about import About
-from tumorbench.datasets.layout import open_dataset
+from tumorbench.datasets.bundle import open_bundle
 from tumorbench.pipeline.inputs import Input
 from tumorbench.pipeline.stage import stage
 
 
 @stage
-def main(*, reference: Input) -> None:
-    result = audit(open_dataset(paths.BUNDLE), reference.dataset())
+def main(*, reference: Input, layout: str) -> None:
+    result = audit(open_bundle(paths.BUNDLE), reference.dataset(layout))
     found = result.summary = result.summary.model_copy(
         update={"synthetic": About.load(paths.ABOUT).synthetic}
     )

@@ -1,7 +1,8 @@
 """Pack the external test set, less what overlaps with the training and validation images."""
 
 from tumorbench import paths
-from tumorbench.datasets.layout import open_dataset
+from tumorbench.datasets.bundle import open_bundle
+from tumorbench.datasets.reading import Reading, shared_patients
 from tumorbench.pipeline.inputs import Input
 from tumorbench.pipeline.stage import skip, stage
 from tumorbench.sources.catalog import source_of
@@ -10,14 +11,21 @@ from tumorbench.store.store import Framing
 
 
 @stage
-def main(*, external: Input, reference: Input, framing: Framing) -> None:
-    if (other := external.dataset()) is None:
+def main(*, external: Input, external_ids: str, reference: Input, layout: str, framing: Framing) -> None:
+    if (other := external.dataset(layout)) is None:
         return skip(paths.EXTERNAL)
+    from tumorbench.audit.run import overlap
     from tumorbench.evaluation.overlap import pack_unseen
 
-    dataset, seen = open_dataset(paths.BUNDLE), Split.load(paths.SPLIT).seen
+    dataset, seen = open_bundle(paths.BUNDLE), Split.load(paths.SPLIT).seen
     about = source_of("own" if external.path else external.value).about
-    found = pack_unseen(dataset, seen, other, reference.dataset(), about, framing, paths.EXTERNAL)
+    ours, theirs = overlap(dataset, other, reference.dataset(layout), shared_ids=external_ids == "shared")
+    found = pack_unseen(other, theirs, ours[seen], dataset.classes, about, framing, paths.EXTERNAL)
     external.verify()
     reference.verify()
     print(f"External test: {found.kept:,} of {found.images:,} images kept, {found.removed_overlap:,} overlap")
+    print(Reading.of(other))
+    if external_ids == "shared" and (shared := shared_patients(dataset, other)):
+        print(
+            f"{shared:,} of its patient ids are ours too. If they are other people: -S external_ids=separate"
+        )

@@ -2,15 +2,18 @@
 
 from tumorbench import paths
 from tumorbench.datasets.bundle import write_bundle
+from tumorbench.datasets.reading import Reading
 from tumorbench.pipeline.inputs import Input
 from tumorbench.pipeline.stage import stage
 from tumorbench.sources.catalog import load, source_of
 
 
 @stage
-def main(*, dataset: str, source: Input) -> None:
-    images, about = load(dataset, source.path), source_of(dataset).about
+def main(*, dataset: str, source: Input, layout: str) -> None:
+    images, about = load(dataset, source.path, layout), source_of(dataset).about
     write_bundle(images, paths.BUNDLE)
     about.save(paths.ABOUT)
+    reading = Reading.of(images)
+    reading.save(paths.READING)
     source.verify()
-    print(f"{about.title}: {len(images):,} images of {', '.join(images.classes)}")
+    print(f"{about.title}: {len(images):,} images of {', '.join(images.classes)}\n{reading}")

@@ -49,27 +49,33 @@ def _checkpoint(model: str) -> Path:
 
 @app.command()
 def audit(
-    data: Annotated[str, Argument(help="A dataset's name, a folder, a zip or a manifest CSV.")],
+    data: Annotated[str, Argument(help="A dataset's name, a folder, a zip or a manifest.")],
     reference: Annotated[str, Option(help="Data with patient ids and masks to inherit, or none.")] = "auto",
     against: Annotated[str | None, Option(help="Count the images that overlap with this data.")] = None,
+    layout: Annotated[str, Option(help="What each folder level is, such as patient/class.")] = "auto",
+    separate_ids: Annotated[
+        bool, Option("--separate-ids", help="An id in --against is not the same person as here.")
+    ] = False,
     out: Annotated[Path, Option(help="The folder for audit.json and images.csv.")] = Path("audit"),
 ) -> None:
     """Find copies, neighbouring slices and shared patients, by their pixels."""
     import numpy as np
 
     from tumorbench.audit import run
-    from tumorbench.sources.catalog import NAMES, locate, source_of
+    from tumorbench.datasets.reading import Reading, shared_patients
+    from tumorbench.sources.catalog import NAMES, locate, locate_second, source_of
 
     outputs.check_folder(
         out, "--out", [Path(text).expanduser() for text in (data, reference, against) if text]
     )
     if reference == "auto":
         reference = source_of(data).reference if data in NAMES else "none"
-    dataset, other = locate(data), locate(against) if against else None
-    known = None if reference == "none" else locate(reference)
+    dataset, other = locate(data, layout), locate_second(against, layout) if against else None
+    known = None if reference == "none" else locate_second(reference, layout)
+    print(f"{data}\n{Reading.of(dataset)}")
     result = run.audit(dataset, known)
     if other:
-        ours, theirs = run.overlap(dataset, other, known)
+        ours, theirs = run.overlap(dataset, other, known, shared_ids=not separate_ids)
         result.images["overlap"] = np.isin(ours, theirs)
         result.summary = result.summary.model_copy(update={"overlap": int(result.images["overlap"].sum())})
     outputs.keep_out_of_git(out)
@@ -85,6 +91,8 @@ def audit(
     print(f"{found.label_conflicts:,} sets of copies have conflicting labels.")
     if other:
         print(f"{found.overlap:,} images overlap with {against}.")
+        if not separate_ids and (shared := shared_patients(dataset, other)):
+            print(f"{shared:,} patient ids are in both. If they are different people, pass --separate-ids.")
     shares = ", ".join(
         f"{name or 'unlabelled'} {share:.0%}" for name, share in found.patient_known_share.items()
     )
@@ -165,6 +173,5 @@ def init(folder: Annotated[Path, Argument(help="A new or empty folder.")]) -> No
 
 def main() -> None:
     tune_process()
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # for odd file names
     with reported():
         app()

@@ -12,6 +12,7 @@ def tune_process() -> None:
     # Searching torch's modules for garbage, during the imports and at exit, takes about a second.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # for odd names
 
 
 def preload_torch() -> None:

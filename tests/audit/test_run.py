@@ -96,11 +96,11 @@ def test_findings(scan, collect, tmp_path):
     )
 
 
-def test_ids_count_as_typed_and_never_collide_with_the_references(scan, collect):
+def test_like_ids_are_joined_but_never_collide_with_the_references(scan, collect):
     names = ["007", "7", "007", "a", "A", "reference:7", ""]
     dataset = collect([{"image": scan(n)[0], "patient": name} for n, name in enumerate(names)])
     result = audit(dataset, collect([{"image": scan(6)[0], "patient": "7"}]))
-    assert list(result.images["group"]) == [0, 1, 0, 2, 3, 4, 5]
+    assert list(result.images["group"]) == [0, 0, 0, 1, 1, 2, 3]
     assert list(result.images["patient"]) == [*names[:-1], "_reference:7"]
 
 
@@ -118,7 +118,7 @@ def test_a_likeness_does_not_overrule_the_references_ids(scan, collect):
     assert audit(collect(slices), reference).summary.groups == 2
 
 
-def test_overlap_follows_pixels_and_reference_patients_but_not_manifest_ids(scan, collect):
+def test_overlap_follows_pixels_reference_patients_and_ids_unless_they_are_separate(scan, collect):
     images = [scan(n)[0] for n in range(6)]
     reference = collect([{"image": images[n], "patient": "x"} for n in (1, 4)])
     dataset = collect([{"image": images[n], "patient": str(n)} for n in range(3)])
@@ -127,10 +127,11 @@ def test_overlap_follows_pixels_and_reference_patients_but_not_manifest_ids(scan
             {"image": np.rot90(images[0]), "patient": "shared"},
             {"image": images[3], "patient": "shared"},
             {"image": images[4]},
-            {"image": images[5], "patient": "2"},
+            {"image": images[5], "patient": "02"},
         ]
     )
-    ours, theirs = overlap(dataset, other, reference)
+    assert list(overlap(dataset, other, reference)[1]) == [0, 0, 1, 2]
+    ours, theirs = overlap(dataset, other, reference, shared_ids=False)
     assert (list(ours), list(theirs)) == ([0, 1, 2], [0, 0, 1, 3])
 
 

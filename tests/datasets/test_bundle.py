@@ -3,7 +3,7 @@ import zipfile
 
 import pytest
 
-from tumorbench.datasets.bundle import write_bundle
+from tumorbench.datasets.bundle import open_bundle, write_bundle
 from tumorbench.datasets.layout import open_dataset
 from tumorbench.errors import UserError
 
@@ -17,7 +17,7 @@ def test_equal_content_gives_equal_bytes(tmp_path, write_images, zip_folder):
     )
 
     assert (tmp_path / "from folder.zip").read_bytes() == (tmp_path / "from zip.zip").read_bytes()
-    assert open_dataset(tmp_path / "from zip.zip").table.to_numpy().tolist() == [
+    assert open_bundle(tmp_path / "from zip.zip").table.to_numpy().tolist() == [
         ["Test/No Tumor/é.png", "notumor", "", "", "test"],
         ["Train/Glioma/1.png", "glioma", "", "", "train"],
     ]
@@ -27,20 +27,20 @@ def test_equal_content_gives_equal_bytes(tmp_path, write_images, zip_folder):
 
 def test_paths_outside_the_manifests_folder(tmp_path, write_images):
     write_images(tmp_path, ["up/x.png", "far/x.png", "lists/outside/0/x.png", "up/mask.png"])
-    lines = ["../up/x.png,b,007,../up/mask.png", f'{tmp_path}/far/x.png,"a, b",NA,', "outside/0/x.png,b,,"]
+    lines = ["../up/x.png,b,007,../up/mask.png", f'{tmp_path}/far/x.png,"a, b",8,', "outside/0/x.png,b,,"]
     (tmp_path / "lists/all.csv").write_text("\n".join(["path,label,patient,mask", *lines]))
     write_bundle(open_dataset(tmp_path / "lists/all.csv"), tmp_path / "bundle.zip")
 
-    bundle = open_dataset(tmp_path / "bundle.zip")
+    bundle = open_bundle(tmp_path / "bundle.zip")
     assert [bundle.image(row).max() for row in range(3)] == [0, 1, 2]
     assert bundle.mask(0).all()
-    assert bundle.table[["label", "patient"]].to_numpy().tolist() == [["b", "007"], ["a, b", "NA"], ["b", ""]]
+    assert bundle.table[["label", "patient"]].to_numpy().tolist() == [["b", "007"], ["a, b", "8"], ["b", ""]]
     assert bundle.table["path"].iat[2] == "outside/0/x.png"
 
 
 def test_unlabelled_images_survive(tmp_path, write_images):
     write_bundle(open_dataset(write_images(tmp_path / "set", [" a.png", "b.png"])), tmp_path / "bundle.zip")
-    bundle = open_dataset(tmp_path / "bundle.zip")
+    bundle = open_bundle(tmp_path / "bundle.zip")
     assert bundle.classes == [""]
     assert [bundle.image(row).max() for row in range(2)] == [0, 1]
 
@@ -52,3 +52,10 @@ def test_a_failure_leaves_nothing(tmp_path, write_images):
     with pytest.raises(UserError, match=r"(?s)1\.png.*3\.png"):
         write_bundle(dataset, tmp_path / "out/bundle.zip")
     assert not list((tmp_path / "out").iterdir())
+
+
+def test_a_patients_other_ids_survive(tmp_path, write_dicom, picture):
+    write_dicom(tmp_path / "set/a/P1/1.dcm", picture, PatientID="H1")
+    write_dicom(tmp_path / "set/b/P2/1.dcm", picture, PatientID="H2")
+    write_bundle(open_dataset(tmp_path / "set"), tmp_path / "bundle.zip")
+    assert open_bundle(tmp_path / "bundle.zip").identities.aliases == {"P1": ["H1"], "P2": ["H2"]}

@@ -1,3 +1,4 @@
+import openpyxl
 import pytest
 
 from tumorbench.datasets.layout import input_files, open_dataset
@@ -5,8 +6,8 @@ from tumorbench.errors import UserError
 
 TRUTH = [
     ["img/é 2.png", "notumor", "007", "", "train"],
-    ["img/1.png", "glioma", "7", "m/1.png", "train"],
-    ["img/3.png", "glioma", "NA", "", "train"],
+    ["img/1.png", "glioma", "8", "m/1.png", "train"],
+    ["img/3.png", "glioma", "P 9", "", "train"],
 ]
 PLAIN = "path,label,patient,mask,split\n" + "".join(",".join(row) + "\n" for row in TRUTH)
 
@@ -33,6 +34,8 @@ def write(tmp_path, write_images):
         PLAIN.replace("train", "Training").replace("\n", ",,\n\n"),
         "sep=;\nOur scans, 2024;;\n\n" + PLAIN.replace(",", ";"),
         "\n".join(",".join(f'"{cell}"' for cell in line.split(",")[::-1]) for line in PLAIN.splitlines()),
+        PLAIN.replace("path,label,patient,mask", "File name,Diagnosis,MRN,mask_path"),
+        PLAIN.replace("split\n", "split,class\n"),
         PLAIN + PLAIN,
     ],
 )
@@ -76,10 +79,10 @@ def test_every_fault_is_named_with_its_line(write):
 @pytest.mark.parametrize(
     ("text", "encoding", "message"),
     [
-        (PLAIN, "cp1252", "CSV UTF-8"),
-        (PLAIN, "utf-16", "CSV UTF-8"),
+        ("file,filename,label\nimg/1.png,1.png,a", "utf-8", "more than one path column: file and filename"),
+        ("path,label\nimg/1.png,a\nimg/3.png,#N/A", "utf-8", "line 3: img/3.png has no label"),
         ("", "utf-8", "no column named path"),
-        ("path,class\nimg/1.png,a", "utf-8", "no column named label"),
+        ("path,kind\nimg/1.png,a", "utf-8", "no column named label"),
         ("path,label,Label\nimg/1.png,a,b", "utf-8", "more than one label column"),
         ("path,label\n", "utf-8", "lists no images"),
         ("path,label\nimg/1.png,glioma, low grade", "utf-8", "more cells than headings"),
@@ -92,15 +95,44 @@ def test_unusable_manifests(write, text, encoding, message):
 
 
 def test_an_unknown_column_is_reported(write, caplog):
-    open_dataset(write("path,label,subject\nimg/1.png,a,1"))
-    assert "Ignored columns: subject" in caplog.text
+    open_dataset(write("path,label,ward\nimg/1.png,a,1"))
+    assert "Ignored columns: ward" in caplog.text
 
 
-def test_a_typed_id_outranks_the_dicom_header(tmp_path, write, write_dicom, picture):
-    for name in ("a.dcm", "b.dcm"):
-        write_dicom(tmp_path / name, picture, PatientID="header")
-    dataset = open_dataset(write("path,label,patient\na.dcm,x,typed\nb.dcm,y,"))
-    assert list(dataset.table["patient"]) == ["typed", "header"]
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8-sig"])
+def test_excels_encodings(write, encoding):
+    assert open_dataset(write(PLAIN, encoding)).table.to_numpy().tolist() == TRUTH
+
+
+def test_a_workbook_with_a_title_numbers_and_other_sheets(tmp_path, write):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes on the cohort"])
+    sheet = book.create_sheet("Scans")
+    for row in [[], ["Our scans"], PLAIN.splitlines()[0].split(","), *TRUTH]:
+        sheet.append([None, *(8 if cell == "8" else cell or None for cell in row)])
+    book.save(tmp_path / "list.xlsx")
+    assert open_dataset(tmp_path / "list.xlsx").table.to_numpy().tolist() == TRUTH
+    book.copy_worksheet(sheet)
+    book.save(tmp_path / "list.xlsx")
+    with pytest.raises(UserError, match="several sheets: Scans, Scans Copy"):
+        open_dataset(tmp_path / "list.xlsx")
+    (tmp_path / "list.xlsx").write_text("not a workbook")
+    with pytest.raises(UserError, match=r"list\.xlsx cannot be read"):
+        open_dataset(tmp_path / "list.xlsx")
+
+
+def test_a_merged_cell_gives_its_patient_to_every_row(tmp_path, write):
+    book = openpyxl.Workbook()
+    for row in [
+        ["path", "label", "patient"],
+        ["img/1.png", "a", "P1"],
+        ["img/3.png", "a"],
+        ["m/1.png", "b", "P2"],
+    ]:
+        book.active.append(row)
+    book.active.merge_cells("C2:C3")
+    book.save(tmp_path / "list.xlsx")
+    assert list(open_dataset(tmp_path / "list.xlsx").table["patient"]) == ["P1", "P1", "P2"]
 
 
 def test_input_files(tmp_path, write):

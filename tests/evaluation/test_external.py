@@ -1,7 +1,7 @@
-import numpy as np
 from PIL import Image
 from toys import ABOUT
 
+from tumorbench.audit.run import overlap
 from tumorbench.datasets.dataset import Dataset
 from tumorbench.datasets.layout import open_dataset
 from tumorbench.evaluation.external import External
@@ -27,7 +27,8 @@ def test_what_was_trained_on_is_removed_and_counted(tmp_path):
         Image.fromarray(image).save(tmp_path / "other" / name)
 
     other, framing = open_dataset(tmp_path / "other"), Framing(size=32, crop=False)
-    pack_unseen(ours, np.arange(8) < 7, other, None, ABOUT, framing, tmp_path / "out")
+    our_groups, their_groups = overlap(ours, other)
+    pack_unseen(other, their_groups, our_groups[:7], ours.classes, ABOUT, framing, tmp_path / "out")
     found = External.load(tmp_path / "out")
     counts = found.summary.model_dump(exclude={"title", "credit"})
     assert counts == {"images": 7, "removed_overlap": 1, "removed_other_class": 1, "kept": 5}

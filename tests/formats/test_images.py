@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from tumorbench.errors import UserError
-from tumorbench.formats.images import read_image, read_mask, read_patient, read_slices
+from tumorbench.formats.images import is_image, read_header, read_image, read_mask, read_slices
 
 PYDICOM_SAMPLES = Path(pydicom.__file__).parent / "data" / "test_files"
 
@@ -149,7 +149,7 @@ def test_the_dicom_window_applies_after_the_rescale(tmp_path, write_dicom):
 def test_a_dicom_window_of_no_width_is_ignored(tmp_path, picture, write_dicom):
     file = write_dicom(tmp_path / "a.dcm", picture, WindowCenter=0, WindowWidth=0, PatientID="007")
     np.testing.assert_array_equal(read_image(file), picture)
-    assert read_patient(file) == "007"
+    assert read_header(file).patient == "007"
 
 
 @pytest.mark.parametrize("syntax", ["RLE", "bigendian", "implicit", "jp2klossless", "jpeg_ls_lossless"])
@@ -219,3 +219,68 @@ def test_a_nifti_series_is_refused(tmp_path):
     nibabel.save(nibabel.Nifti1Image(np.ones((4, 4, 4, 3), "f4"), np.eye(4)), tmp_path / "a.nii")
     with pytest.raises(UserError, match="3 volumes"):
         list(read_slices(tmp_path / "a.nii"))
+
+
+@pytest.mark.parametrize(
+    "tags",
+    [
+        {"RescaleSlope": None, "RescaleIntercept": None},
+        {"VOILUTFunction": ""},
+        {"PixelSpacing": [0, 0]},
+        {"PixelSpacing": None},
+        {"RescaleSlope": 4, "RescaleIntercept": 0, "Modality": "MR"},  # and the window is in stored values
+        {
+            "RescaleSlope": 4,
+            "RescaleIntercept": 0,
+            "Modality": "MR",
+            "WindowCenter": 8160,
+            "WindowWidth": 16320,
+        },
+    ],
+)
+def test_vendors_quirks_give_the_plain_picture(tmp_path, picture, write_dicom, tags):
+    values, window = picture.astype("u2") * 16, {"WindowCenter": 2040, "WindowWidth": 4080}
+    found = read_image(write_dicom(tmp_path / "a.dcm", values, **window | tags))
+    np.testing.assert_allclose(found, picture, atol=1)
+
+
+@pytest.mark.parametrize("implicit", [True, False])
+def test_dicom_without_a_preamble_or_an_extension(tmp_path, picture, write_dicom, implicit):
+    scan = pydicom.dcmread(write_dicom(tmp_path / "a.dcm", picture, PatientID="7"))
+    scan.preamble = None
+    del scan.file_meta
+    pydicom.dcmwrite(tmp_path / "IM1", scan, implicit_vr=implicit, little_endian=True)
+    assert b"DICM" not in (tmp_path / "IM1").read_bytes() and is_image(tmp_path, "IM1")
+    np.testing.assert_array_equal(read_image(tmp_path / "IM1"), picture)
+    assert read_header(tmp_path / "IM1").patient == "7"
+
+
+@pytest.mark.parametrize(
+    ("tags", "shape"),
+    [
+        ({"PixelSpacing": [1, 2]}, (24, 64)),
+        ({"PixelSpacing": [1.5, 0.5]}, (72, 32)),
+        ({"PixelAspectRatio": [2, 1]}, (48, 32)),
+    ],
+)
+def test_dicom_pixels_become_square(tmp_path, picture, write_dicom, tags, shape):
+    assert read_image(write_dicom(tmp_path / "a.dcm", picture, **tags)).shape == shape
+
+
+def test_a_file_that_aborts_its_decoder_fails_alone(tmp_path):
+    intact = PYDICOM_SAMPLES / "MR_small_jpeg_ls_lossless.dcm"
+    scan = pydicom.dcmread(intact)
+    scan.Rows += 2
+    scan.save_as(tmp_path / "taller.dcm")
+    before = read_image(intact)
+    with pytest.raises(UserError, match=r"taller\.dcm: cannot be read"):
+        read_image(tmp_path / "taller.dcm")
+    np.testing.assert_array_equal(read_image(intact), before)
+
+
+def test_compressed_frames_come_in_order(tmp_path, picture, write_dicom):
+    frames = np.stack([picture, picture[::-1], 255 - picture])
+    scan = pydicom.dcmread(write_dicom(tmp_path / "a.dcm", frames))
+    scan.compress(pydicom.uid.RLELossless, encoding_plugin="pydicom")
+    scan.save_as(tmp_path / "a.dcm")
+    np.testing.assert_array_equal([pixels for _, pixels in read_slices(tmp_path / "a.dcm")], frames)

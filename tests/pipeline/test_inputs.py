@@ -1,13 +1,18 @@
 """What DVC sees of the user's files."""
 
+import shlex
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
-from studies import call, set_params, stages_run
+from studies import call, read, set_params, stages_run
 
+from tumorbench import paths
+from tumorbench.audit.result import Audit
 from tumorbench.scaffold import init
+from tumorbench.splitting.split import Split
 
 
 @pytest.fixture
@@ -92,3 +97,35 @@ def test_a_manifest_that_is_not_ours_is_left_to_the_datasets_reader(study):
     (study / "../brisc2025/manifest.csv").write_text("relative_path,filename,task\n")
     set_params(study, source="../brisc2025")
     assert "12 images of no, yes" in call(study, "dvc", "repro", "fetch")
+
+
+def test_a_hospitals_folders_go_from_refusal_to_a_study_by_the_printed_lines(study, write_dicom):
+    random = np.random.default_rng(0)
+    for folder, count in (("first", 10), ("follow-up", 4)):
+        for number, name in enumerate(
+            ["Abara", "Berg", "Chen", "Diaz", "Eze", "Faure", "Gill", "Haas", "Ito", "Jain"][:count]
+        ):
+            for view in range(2):
+                pixels = random.integers(255, size=(48, 48), dtype=np.uint8)
+                header = f"H{number}-{view}"  # a new id for every series
+                write_dicom(
+                    study / "data" / folder / ("Yes", "No")[number % 2] / name / f"{view}.dcm",
+                    pixels,
+                    PatientID=header,
+                )
+    set_params(study, source="data/first", external="data/follow-up", recipe="demo")
+    for setting in ("layout=class/patient", "healthy_class="):
+        output = call(study, "dvc", "repro", "external", succeeds=False)
+        line = next(line for line in output.splitlines() if "dvc exp run" in line and setting in line)
+        call(study, *shlex.split(line, comments=True), "fetch")
+    output = call(study, "dvc", "repro", "external")
+    split, patients = Split.load(study / paths.SPLIT), Audit.load(study / paths.AUDIT).images["patient"]
+    trained_on = set(patients[split.seen]) & {"Abara", "Berg", "Chen", "Diaz"}
+    assert read(study, "artifacts/external/external.json")["removed_overlap"] == 2 * len(trained_on) > 0
+    assert "4 of its patient ids are ours too" in output
+    assert (
+        read(study, "artifacts/data/reading.json")["patients"]
+        == read(study, "artifacts/audit/audit.json")["groups"]
+        == 10
+    )
+    assert "8 of 8 images kept" in call(study, "dvc", "exp", "run", "external", "-S", "external_ids=separate")

@@ -1,5 +1,6 @@
 """Small studies on disk, as the earlier stages leave them, with planted answers."""
 
+from collections import Counter
 from contextlib import chdir
 
 import numpy as np
@@ -10,6 +11,7 @@ from tumorbench import paths
 from tumorbench.audit.masks import Masks
 from tumorbench.audit.result import Audit, AuditSummary
 from tumorbench.datasets.about import About
+from tumorbench.datasets.reading import Reading
 from tumorbench.evaluation.cost import Cost
 from tumorbench.evaluation.external import GROUPS, STORE, SUMMARY, ExternalSummary
 from tumorbench.evaluation.metrics import assess
@@ -131,6 +133,10 @@ def write_data(images, classes, folds, kind, masks, own, external, rng):
     ]
     labels = [classes[label] for label in images["label"]]
     write_store(paths.STORE, squares, labels, [*classes], framing, about)
+    counts = {"masks": 0, "patients": 40, "id_sources": {"folders": 120}, "without_id": count - 120}
+    Reading(method="folders", classes=Counter(labels), left_out={"a localiser": 7}, **counts).save(
+        paths.READING
+    )
     if external:
         counts = {"images": 50, "removed_overlap": 17, "removed_other_class": 3, "kept": 30}
         ExternalSummary(title="Other", credit="Them", **counts).save(paths.EXTERNAL / SUMMARY)

@@ -152,6 +152,9 @@ def test_the_report_says_what_was_found(leaky, repeated, bare):
     assert "18.2% of the test images have a copy" in text
     assert "Accuracy is 70.0% on those images, and 100.0% on the rest" in text
     assert "known for 25.0% of the images (0.0% in the class meningioma)" in text
+    assert (
+        "40, with ids from folders (120 images); 360 images have none" in text and "7 as a localiser" in text
+    )
     assert "protocols differ" not in text
     text = words(repeated)
     assert "No leak was found, which does not prove that there is none" in text

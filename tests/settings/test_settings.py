@@ -140,3 +140,10 @@ def test_a_broken_file_is_named(tmp_path, text, message):
 def test_a_section_may_be_absent_or_empty(tmp_path, rest):
     (tmp_path / "params.yaml").write_text(f"models: [vit]\nseeds: [1]\n{rest}")
     assert load_study(tmp_path / "params.yaml").compute.device == "auto"
+
+
+@pytest.mark.parametrize("name", ["No", "false", "007", "1.10", "off"])
+def test_any_class_can_be_named_as_the_healthy_one(tmp_path, name):
+    (tmp_path / "params.yaml").write_text(f"models: [vit]\nseeds: [1]\nhealthy_class: {name}\n")
+    healthy = load_study(tmp_path / "params.yaml").healthy_class
+    assert resolve("vit", "demo", healthy).healthy_index(["other", name.upper()]) == 1

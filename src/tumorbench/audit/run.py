@@ -49,13 +49,16 @@ def audit(dataset: Dataset, reference: Dataset | None = None) -> Audit:
     return Audit(summary, images, matches, links, Masks.pack(_masks(ties, dataset, reference)))
 
 
-def overlap(dataset: Dataset, other: Dataset, reference: Dataset | None = None) -> tuple[Rows, Rows]:
+def overlap(
+    dataset: Dataset, other: Dataset, reference: Dataset | None = None, shared_ids: bool = True
+) -> tuple[Rows, Rows]:
     """The group of each image of `dataset`, and of `other`, when the two are audited as one.
 
     `np.isin(theirs, ours[rows])` marks the images of `other` that are tied to those rows. The numbers are
-    not those of `audit(dataset)`, since an image of `other` can join two of its groups.
+    not those of `audit(dataset)`, since an image of `other` can join two of its groups. An id that both
+    have is one person, unless `shared_ids` is false.
     """
-    group = find_ties([dataset, other], reference).group
+    group = find_ties([dataset, other], reference, shared_ids).group
     return group[: len(dataset)], group[len(dataset) : len(dataset) + len(other)]
 
 

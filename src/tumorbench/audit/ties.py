@@ -14,6 +14,7 @@ from tumorbench.audit.copies import Pair, find_copies
 from tumorbench.audit.neighbours import find_neighbours
 from tumorbench.audit.thumbnails import Thumbnails, read_thumbnails
 from tumorbench.datasets.dataset import Dataset
+from tumorbench.datasets.identity import merge_all
 
 
 @dataclass(frozen=True)
@@ -24,15 +25,17 @@ class Ties:
     copies: list[Pair]
     neighbours: list[Pair]
     slice: Rows  # equal for copies
-    patient: Rows  # equal for one id in one table; -1 where the table gives none
+    patient: Rows  # equal for one person's ids; -1 where there is none
     group: Rows  # from 0, in order of first appearance
 
 
-def find_ties(datasets: Sequence[Dataset], reference: Dataset | None) -> Ties:
+def find_ties(datasets: Sequence[Dataset], reference: Dataset | None, shared_ids: bool = True) -> Ties:
+    """With `shared_ids`, an id is the same person in all `datasets`. The reference's ids are its own."""
     everything = [*datasets] if reference is None else [*datasets, reference]
     thumbnails = read_thumbnails(everything)
     copies = find_copies(thumbnails)
-    patient = _number_patients(everything)
+    registries = [0 if shared_ids else number for number in range(len(datasets))]
+    patient = _number_patients(everything, [*registries, -1])
 
     people = DisjointSet(range(len(thumbnails)))
     first_row: dict[int, int] = {}
@@ -55,15 +58,17 @@ def find_ties(datasets: Sequence[Dataset], reference: Dataset | None) -> Ties:
     return Ties(thumbnails, copies.pairs, neighbours, copies.original, patient, group)
 
 
-def _number_patients(datasets: Sequence[Dataset]) -> Rows:
-    numbers: dict[tuple[int, str], int] = {}
+def _number_patients(datasets: Sequence[Dataset], registries: list[int]) -> Rows:
+    """Ids are compared only between datasets that have the same registry."""
+    people, names = DisjointSet(), []
+    for registry, dataset in zip(registries, datasets, strict=False):
+        keys = {name: [(registry, key) for key in found] for name, found in dataset.id_keys().items()}
+        for own in keys.values():
+            merge_all(people, own)
+        names += [keys[name][0] if name else None for name in dataset.table["patient"]]
+    numbers: dict[object, int] = {}
     return np.array(
-        [
-            numbers.setdefault((table, name), len(numbers)) if name else -1
-            for table, dataset in enumerate(datasets)
-            for name in dataset.table["patient"]
-        ],
-        np.int64,
+        [numbers.setdefault(people[name], len(numbers)) if name else -1 for name in names], np.int64
     )
 
 

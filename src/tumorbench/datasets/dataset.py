@@ -1,15 +1,16 @@
 """A dataset: a table of images, and the folder or archive that holds them."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 import pandas as pd
 from tqdm import tqdm
 
 from tumorbench.arrays import Mask, Pixels
+from tumorbench.datasets.identity import Identities, id_key
 from tumorbench.errors import UserError, refuse
-from tumorbench.formats.images import File, read_image, read_mask
+from tumorbench.formats.images import File, read_header, read_image, read_mask
 from tumorbench.threads import read_ahead
 
 T = TypeVar("T")
@@ -22,6 +23,9 @@ class Dataset:
 
     root: File
     table: pd.DataFrame
+    identities: Identities = field(default_factory=Identities)
+    method: str = "the publisher's own layout"  # what the table was read from
+    left_out: dict[str, list[str]] = field(default_factory=dict)  # the reason -> the files
 
     def __len__(self) -> int:
         return len(self.table)
@@ -29,6 +33,11 @@ class Dataset:
     @property
     def classes(self) -> list[str]:
         return sorted(set(self.table["label"]))
+
+    def id_keys(self) -> dict[str, set[str]]:
+        """For each patient, all of that person's ids, in the form in which ids are compared."""
+        patients = sorted(set(self.table["patient"]) - {""})
+        return {name: set(map(id_key, [name, *self.identities.aliases.get(name, [])])) for name in patients}
 
     def file(self, row: int) -> File:
         return self.root / self.table["path"].iat[row]
@@ -76,7 +85,12 @@ def _read_pair(root: File, path: str, mask_path: str) -> tuple[Pixels | None, Ma
         mask = read_mask(root / mask_path) if mask_path else None
     except UserError as error:
         faults.append(str(error))
-    if image is not None and mask is not None and image.shape != mask.shape:
+    if (
+        image is not None
+        and mask is not None
+        and mask.shape != image.shape
+        and mask.shape != read_header(root / path).shape
+    ):
         faults.append(
             f"{root / mask_path}: this mask is {mask.shape[1]} x {mask.shape[0]}, "
             f"but its image {path} is {image.shape[1]} x {image.shape[0]}"

@@ -1,85 +1,150 @@
 """Open a folder, a zip or a manifest as a dataset."""
 
 import posixpath
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
+from tumorbench.datasets.contents import Contents, LeftOut, is_table, survey
 from tumorbench.datasets.dataset import Dataset
-from tumorbench.datasets.folders import shared_folder, table_from_folders
-from tumorbench.datasets.listing import is_zip, list_names, open_root, open_zip
-from tumorbench.datasets.manifest import MANIFEST, folder_of, is_manifest, read_manifest, read_rows
+from tumorbench.datasets.folders import is_mask, pair_masks, shared_folder, table_from_folders
+from tumorbench.datasets.identity import id_key, join_ids
+from tumorbench.datasets.levels import PATIENT, folders_of, parse_layout
+from tumorbench.datasets.listing import is_zip, list_names, open_root
+from tumorbench.datasets.manifest import folder_of, is_manifest, read_manifest, read_rows
+from tumorbench.datasets.names import is_no_label, is_usual_class, normalise_split
+from tumorbench.datasets.side_tables import listed_by, manifest_among, side_table
 from tumorbench.errors import UserError, warn
-from tumorbench.formats.images import File, is_image, read_patient
-
-NOTES = (".csv", ".tsv", ".txt", ".md", ".json", ".yaml", ".yml", ".xlsx", "license", "licence", "readme")
-
-
-@dataclass(frozen=True)
-class Contents:
-    """What a folder or zip holds, as sorted names relative to `root`."""
-
-    root: File
-    images: list[str]
-    others: list[str]
-    folders: list[str]
+from tumorbench.formats.dicom import Header
+from tumorbench.formats.images import File, read_header
 
 
-def open_dataset(path: Path) -> Dataset:
+def open_dataset(path: Path, layout: str = "auto") -> Dataset:
     """Images in no class folder, or all in a single folder, get the label ""."""
-    if is_manifest(path):
-        return _complete(path.parent, read_manifest(path))
-    return from_contents(survey(open_root(path)))
+    return (
+        _from_manifest(path, layout, {})
+        if is_manifest(path)
+        else from_contents(survey(open_root(path)), layout)
+    )
 
 
-def survey(root: File) -> Contents:
-    """List a folder or zip. If it holds no images but one zip, list that."""
-    images: list[str] = []
-    others: list[str] = []
-    folders: list[str] = []
-    for name in list_names(root):
-        (folders if name.endswith("/") else images if is_image(root, name) else others).append(name)
-    inner = [name for name in others if is_zip(name)]
-    if not images and len(inner) == 1 and str(root).lower().count(".zip") < 3:  # a zip can hold itself
-        return survey(open_zip(root / inner[0]))
-    return Contents(root, images, others, folders)
-
-
-def from_contents(contents: Contents) -> Dataset:
+def from_contents(contents: Contents, layout: str = "auto") -> Dataset:
     """Follow the manifest if there is one, and else the folders."""
-    if manifest := _manifest_among(contents):
-        table = read_manifest(contents.root / manifest)
-        _check_listed(contents, manifest, table)
-        return _complete(_below(contents.root, manifest[: -len(MANIFEST)]), table)
+    manifest = manifest_among(contents) or (side_table(contents) if layout == "auto" else None)
+    left_out = {
+        "no image of a known format": contents.strays,
+        "a table that was not read": [name for name in contents.tables if name != manifest],
+    }
+    if not manifest:
+        return _from_folders(contents, layout, left_out)
+    listed = listed_by(manifest, contents)
+    left_out["not listed in the manifest"] = [name for name in contents.images if name not in listed]
+    return _from_manifest(contents.root / manifest, layout, left_out)
 
-    _check_images(contents)
+
+def _from_folders(contents: Contents, layout: str, left_out: LeftOut) -> Dataset:
+    _require_images(contents)
     used = {folder for name in contents.images for folder in _folders_above(name)}
-    empty = [folder for folder in contents.folders if folder not in used]
-    warn(f"Folders without images in {contents.root}", empty)
+    warn(
+        f"Folders without images in {contents.root}", [name for name in contents.folders if name not in used]
+    )
     wrapper = shared_folder(contents.images)
-    table = table_from_folders([name.removeprefix(wrapper) for name in contents.images])
-    dataset = _complete(_below(contents.root, wrapper), table, ids_are_typed=False)
-    from_folders = sorted(set(table["patient"]) & set(dataset.table["patient"]) - {""})
-    warn("Each folder within a class folder is read as one patient", from_folders, shown=3)
-    return dataset
+    root = contents.root / wrapper if wrapper else contents.root
+    masks = pair_masks([name.removeprefix(wrapper) for name in contents.images])
+    headers = _scans(root, list(masks), left_out)
+    names = list(headers)
+    # A folder such as `pred` says nothing about the levels of the others. Alone, it is just unlabelled data.
+    names = [name for name in names if not _in_unlabelled_folder(name)] or names
+    table, followed = table_from_folders(names, [headers[name].patient for name in names], layout)
+    table = table[~table["label"].map(is_no_label)].reset_index(drop=True)
+    left_out["unlabelled"] = sorted(headers.keys() - set(table["path"]))
+    header_ids = [headers[name].patient for name in table["path"]]
+    table["mask"] = table["path"].map(masks)
+    evidence = {"folders": list(table["patient"]), "DICOM headers": header_ids}
+    return _identified(root, table, evidence, f"folders, as {followed or 'any'}", left_out)
+
+
+def _in_unlabelled_folder(name: str) -> bool:
+    folders = [folder for folder in name.split("/")[:-1] if not normalise_split(folder)]
+    return any(map(is_no_label, folders[:1])) and not any(map(is_usual_class, folders))
+
+
+def _from_manifest(manifest: File, layout: str, left_out: LeftOut) -> Dataset:
+    root, table = folder_of(manifest), read_manifest(manifest)
+    headers = _scans(root, list(table["path"]), left_out)
+    table = table[table["path"].isin(headers)].reset_index(drop=True)
+    typed, header_ids = list(table["patient"]), [header.patient for header in headers.values()]
+    folder_ids = _patient_folders(list(headers), [typed, header_ids], layout)
+    evidence = {"the manifest": typed, "folders": folder_ids, "DICOM headers": header_ids}
+    return _identified(root, table, evidence, "a manifest", left_out)
+
+
+def _patient_folders(names: list[str], known_ids: list[list[str]], layout: str) -> list[str]:
+    """Under a manifest, the level that `layout` calls patients, or that is named after the known ids."""
+    wrapper = posixpath.commonprefix(names).rpartition("/")[0]
+    folders, _ = folders_of([name.removeprefix(f"{wrapper}/") for name in names])
+    kinds = [] if layout == "auto" else parse_layout(layout)
+    if PATIENT in kinds[: folders.shape[1]]:
+        return list(folders[kinds.index(PATIENT)])
+    for level in folders:
+        for ids in known_ids:
+            same = [
+                id_key(name) == id_key(known)
+                for name, known in zip(folders[level], ids, strict=True)
+                if known
+            ]
+            if sum(same) > len(same) / 2:
+                return list(folders[level])
+    return [""] * len(names)
+
+
+def _scans(root: File, names: list[str], left_out: LeftOut) -> dict[str, Header]:
+    """The headers of those files that are scans. The others join `left_out`."""
+    headers, others = {}, defaultdict(list)
+    for name in names:
+        header = read_header(root / name)
+        if header.not_a_scan:
+            others[header.not_a_scan].append(name)
+        else:
+            headers[name] = header
+    left_out |= others
+    if not headers:
+        raise UserError(f"{root} holds no scan, only files that are {' or '.join(others)}.")
+    return headers
+
+
+def _identified(
+    root: File, table: pd.DataFrame, evidence: dict[str, list[str]], method: str, left_out: LeftOut
+) -> Dataset:
+    patients, identities = join_ids(evidence, list(table["label"]))
+    counts = table.groupby(["split", "label"]).size().unstack(fill_value=0).stack()
+    gaps = [f"{label} in {split}" for split, label in counts.index[counts == 0]]
+    warn(f"Classes without images in one split of {root}", gaps)
+    _note(left_out)
+    return Dataset(root, table.assign(patient=patients), identities, method, left_out)
+
+
+def _note(left_out: LeftOut) -> None:
+    for reason, names in left_out.items():
+        warn(f"Left out, as {reason}", names)
 
 
 def input_files(path: Path) -> list[Path]:
-    """Every file that opening `path` may read: those in a folder, and those that a manifest lists."""
+    """Every file that opening `path` may read: those in a folder, and those that a table lists."""
     names = list_names(path) if path.is_dir() else []
     files = [path / name for name in names if not name.endswith("/")] if path.is_dir() else [path]
-    for manifest in [path] if is_manifest(path) else [f for f in files if f.name.lower() == MANIFEST]:
-        with suppress(UserError):  # opening the dataset says what is wrong, if it follows this manifest
+    for manifest in [path] if is_manifest(path) else [file for file in files if is_table(file.name)]:
+        with suppress(UserError):  # opening the dataset says what is wrong, if it follows this table
             table = read_rows(manifest)
             files += [manifest.parent / name for name in (*table["path"], *table["mask"]) if name]
     return list(dict.fromkeys(files))
 
 
 def find_images(paths: list[Path]) -> Iterator[File]:
-    """The images of each path in turn: a folder's or zip's sorted, a manifest's in its order, without masks.
+    """The scans of each path in turn: a folder's or zip's sorted, a manifest's in its order.
 
     A file that is named or listed is passed on unchecked, so that a bad one fails alone when it is read.
     """
@@ -88,12 +153,20 @@ def find_images(paths: list[Path]) -> Iterator[File]:
             yield from _listed(path)
         elif path.is_dir() or is_zip(path.name):
             contents = survey(open_root(path))
-            if manifest := _manifest_among(contents):
-                _check_listed(contents, manifest, read_rows(contents.root / manifest))
-                yield from _listed(contents.root / manifest)
+            left_out = {"no image of a known format": contents.strays}
+            if manifest := manifest_among(contents):
+                listed = listed_by(manifest, contents)
+                left_out["not listed in the manifest"] = [
+                    name for name in contents.images if name not in listed
+                ]
+                files = list(_listed(contents.root / manifest))
             else:
-                _check_images(contents)
-                yield from (contents.root / name for name in contents.images)
+                _require_images(contents)
+                names = [name for name in contents.images if not is_mask(name)] or contents.images
+                left_out["a mask"] = sorted(set(contents.images) - set(names))
+                files = [contents.root / name for name in _scans(contents.root, names, left_out)]
+            _note(left_out)
+            yield from files
         else:
             yield path
 
@@ -102,44 +175,12 @@ def _listed(manifest: File) -> Iterator[File]:
     return (folder_of(manifest) / name for name in read_rows(manifest)["path"].unique() if name)
 
 
-def _manifest_among(contents: Contents) -> str | None:
-    """The topmost manifest.csv that has all the images below it."""
-    manifests = [name for name in contents.others if posixpath.basename(name).lower() == MANIFEST]
-    for manifest in sorted(manifests, key=len):
-        if all(name.startswith(manifest[: -len(MANIFEST)]) for name in contents.images):
-            return manifest
-    return None
-
-
-def _check_listed(contents: Contents, manifest: str, table: pd.DataFrame) -> None:
-    listed = {manifest[: -len(MANIFEST)] + name for name in (*table["path"], *table["mask"])}
-    unlisted = [name for name in contents.images if name not in listed]
-    warn(f"Left out, since {contents.root / manifest} does not list them", unlisted)
-
-
-def _check_images(contents: Contents) -> None:
-    strays = [name for name in contents.others if not name.lower().endswith(NOTES)]
-    warn(f"Left out of {contents.root}, as no image of a known format", strays)
+def _require_images(contents: Contents) -> None:
     if not contents.images:
+        warn(f"In {contents.root}, no image of a known format", contents.strays)
         raise UserError(f"{contents.root} holds no JPEG, PNG, TIFF, BMP, WebP, GIF, DICOM or NIfTI images.")
 
 
 def _folders_above(name: str) -> Iterator[str]:
     while name := posixpath.dirname(name):
         yield f"{name}/"
-
-
-def _below(root: File, folder: str) -> File:
-    return root / folder if folder else root
-
-
-def _complete(root: File, table: pd.DataFrame, ids_are_typed: bool = True) -> Dataset:
-    """Add patient ids from DICOM headers, which outrank a folder's name but not a manifest; report gaps."""
-    patients = [
-        known if known and ids_are_typed else read_patient(root / name) or known
-        for name, known in zip(table["path"], table["patient"], strict=True)
-    ]
-    counts = table.groupby(["split", "label"]).size().unstack(fill_value=0).stack()
-    gaps = [f"{label} in {split}" for split, label in counts.index[counts == 0]]
-    warn(f"Classes without images in one split of {root}", gaps)
-    return Dataset(root, table.assign(patient=patients))

@@ -1,6 +1,5 @@
-"""Read a manifest CSV, as people and spreadsheets write it."""
+"""Read a manifest: a table of images with their labels, patients, masks and splits."""
 
-import csv
 import posixpath
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,22 +8,28 @@ from typing import cast
 import pandas as pd
 
 from tumorbench.datasets.dataset import COLUMNS
-from tumorbench.datasets.listing import READ_ERRORS
-from tumorbench.datasets.names import merge_labels, normalise_split, spelling_key
+from tumorbench.datasets.names import is_no_label, merge_labels, normalise_split
+from tumorbench.datasets.tables import TABLES, read_lines
 from tumorbench.errors import UserError, refuse, warn
 from tumorbench.formats.images import File
+from tumorbench.spelling import spelling_key
 
 MANIFEST = "manifest.csv"
-HEADINGS = {name: name for name in COLUMNS} | {
-    "patientid": "patient",
-    "maskpath": "mask",
-    "imagepath": "path",
+SUFFIXES = (*TABLES, ".txt")
+MANIFEST_NAMES = [f"manifest{suffix}" for suffix in SUFFIXES]
+SYNONYMS = {
+    "path": "imagepath filepath relativepath file filename imagefile imagename image",
+    "label": "class classname diagnosis category tumortype tumourtype",
+    "patient": "patientid subject subjectid caseid participantid pid mrn",
+    "mask": "maskpath maskfile maskname",
+    "split": "subset partition",
 }
+HEADINGS = {heading: column for column, others in SYNONYMS.items() for heading in (column, *others.split())}
 FORM = "A manifest has the columns path and label and, optionally, patient, mask and split."
 
 
 def is_manifest(path: Path) -> bool:
-    return path.suffix.lower() in (".csv", ".tsv") and not path.is_dir()
+    return path.suffix.lower() in SUFFIXES and not path.is_dir()
 
 
 def folder_of(manifest: File) -> File:
@@ -34,7 +39,7 @@ def folder_of(manifest: File) -> File:
 def read_manifest(file: File) -> pd.DataFrame:
     """The table of a manifest, in its order. Refuses with every fault that it has, by line."""
     table = read_rows(file, required=("path", "label"))
-    table["label"] = merge_labels(table["label"])
+    table["label"] = merge_labels("" if is_no_label(text) else text for text in table["label"])
     typed_splits = table["split"]
     table["split"] = [normalise_split(text) or text for text in typed_splits]
     repeated = table.duplicated()
@@ -47,26 +52,16 @@ def read_manifest(file: File) -> pd.DataFrame:
 
 def read_rows(file: File, required: tuple[str, ...] = ("path",)) -> pd.DataFrame:
     """COLUMNS as trimmed text, indexed by line number, with paths in one form."""
-    try:
-        with file.open(encoding="utf-8-sig", newline="") as stream:
-            lines = list(stream)
-        start, delimiter = _find_header(file, lines)
-        reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
-        rows = {line: [cell.strip() for cell in row] for line, row in enumerate(reader, start + 1)}
-    except UnicodeDecodeError as error:
-        raise UserError(f'{file} is not UTF-8 text. In Excel, save it as "CSV UTF-8".') from error
-    except csv.Error as error:
-        raise UserError(f"{file} is not valid CSV ({error}). Look for an unmatched quote.") from error
-    except READ_ERRORS as error:
-        raise UserError(f"{file} cannot be read: {error}") from error
-
+    rows = read_lines(file, lambda cell: HEADINGS.get(spelling_key(cell)) == "path")
+    if not rows:
+        raise UserError(f"{file} has no column named path. {FORM}")
     header = rows.pop(min(rows))
     positions = _find_columns(file, header, required)
     rows = {line: row for line, row in rows.items() if any(row) and row != header}
     if not rows:
         raise UserError(f"{file} lists no images.")
     refuse(
-        f"{file} has more cells than headings. Put quotes around any cell that holds {delimiter!r}",
+        f"{file} has more cells than headings. Put quotes around any cell that holds the separator",
         [f"line {line}" for line, row in rows.items() if any(row[len(header) :])],
     )
     cells = {
@@ -79,27 +74,23 @@ def read_rows(file: File, required: tuple[str, ...] = ("path",)) -> pd.DataFrame
     return table
 
 
-def _find_header(file: File, lines: list[str]) -> tuple[int, str]:
-    """The first line with a `path` heading, below any title, and the delimiter that it uses."""
-    for number, line in enumerate(lines[:20]):
-        for delimiter in ",;\t":
-            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-            if any(HEADINGS.get(spelling_key(cell)) == "path" for cell in cells):
-                return number, delimiter
-    raise UserError(f"{file} has no column named path. {FORM}")
-
-
 def _find_columns(file: File, header: list[str], required: tuple[str, ...]) -> dict[str, int]:
-    columns = [HEADINGS.get(spelling_key(cell)) for cell in header]
+    """A column's own name wins over a synonym."""
+    keys, positions = [spelling_key(cell) for cell in header], {}
     for column in COLUMNS:
-        if column in required and column not in columns:
+        found = [place for place, key in enumerate(keys) if key == column]
+        found = found or [place for place, key in enumerate(keys) if HEADINGS.get(key) == column]
+        if len(found) > 1:
+            names = " and ".join(header[place] for place in found)
+            raise UserError(f"{file} has more than one {column} column: {names}. Name just one {column}.")
+        if found:
+            positions[column] = found[0]
+        elif column in required:
             raise UserError(f"{file} has no column named {column}. {FORM}")
-        if columns.count(column) > 1:
-            raise UserError(f"{file} has more than one {column} column. Keep one.")
     if "label" in required:  # the other readers want only the paths
-        ignored = [cell for cell, column in zip(header, columns, strict=True) if cell and not column]
+        ignored = [cell for place, cell in enumerate(header) if cell and place not in positions.values()]
         warn(f"Only {', '.join(COLUMNS)} are read from {file}. Ignored columns", ignored)
-    return {column: position for position, column in enumerate(columns) if column}
+    return positions
 
 
 def _faults_in_cells(table: pd.DataFrame) -> Iterator[tuple[int, str]]:

@@ -4,6 +4,9 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from tumorbench.errors import UserError
+from tumorbench.spelling import spelling_key
+
 SPLITS = {
     "train": ("train", "training", "trainset", "trainingset"),
     "val": ("val", "valid", "validation", "valset", "validationset", "dev"),
@@ -12,15 +15,37 @@ SPLITS = {
 _SPLIT_OF = {spelling: split for split, spellings in SPLITS.items() for spelling in spellings}
 _KNOWN_CLASS = re.compile(r"(glioma|meningioma|pituitary)s?(?:tumou?rs?)?|(?:no|non)tumou?rs?")
 
+_NO_LABEL = re.compile(
+    r"[-?/]+|n/?a|#n/a|nan|null|unknown|missing|tbd|unlabell?ed|unsorted|pred|predict(ions?)?|inference"
+)
+_MAYBE_HEALTHY = re.compile(
+    r"no|none|normal|healthy|negative|controls?|clear|nolesion|tumou?rfree|(normal|healthy)brain"
+)
 
-def spelling_key(text: str) -> str:
-    """What is left of a name without case, spaces, underscores, hyphens between words, and a final stop.
 
-    Other signs stay, since `IDH+` and `IDH-` are different classes, as are `1-2` and `12`.
-    """
-    text = unicodedata.normalize("NFKC", text).casefold().strip().rstrip(".")
-    text = re.sub(r"(?<=\d)[\s_-]+(?=\d)", "/", text)
-    return re.sub(r"(?<=\w)-(?=\w)|[\s_]", "", text)
+def is_usual_class(text: str) -> bool:
+    return bool(_KNOWN_CLASS.fullmatch(spelling_key(text)))
+
+
+def is_no_label(text: str) -> bool:
+    """Whether it stands where a class would, to say that there is none."""
+    return bool(_NO_LABEL.fullmatch(spelling_key(text)))
+
+
+def check_healthy_class(name: str, classes: list[str]) -> None:
+    """It has to be a class, or none. A class such as `no` may mean tumour-free, but only the user knows."""
+    if name == "none" or spelling_key(name) in map(spelling_key, classes):
+        return
+    if name != "notumor":
+        raise UserError(
+            f"healthy_class={name} is not one of the classes: {', '.join(classes)}. Or write none."
+        )
+    if likely := [label for label in classes if _MAYBE_HEALTHY.fullmatch(spelling_key(label))]:
+        lines = [f"  dvc exp run -S 'healthy_class=\"{label}\"'" for label in likely]
+        raise UserError(
+            "\n".join(["No class is named notumor. If one of these means tumour-free:", *lines])
+            + "\nIf none does:\n  dvc exp run -S healthy_class=none"
+        )
 
 
 def normalise_label(text: str) -> str:

@@ -4,29 +4,28 @@ from pathlib import Path
 
 import numpy as np
 
-from tumorbench.arrays import Mask
-from tumorbench.audit.run import overlap
+from tumorbench.arrays import Rows
 from tumorbench.datasets.about import About
 from tumorbench.datasets.dataset import Dataset
 from tumorbench.evaluation.external import GROUPS, STORE, SUMMARY, ExternalSummary
+from tumorbench.spelling import spelling_key
 from tumorbench.store.pack import pack
 from tumorbench.store.store import Framing
 
 
 def pack_unseen(
-    dataset: Dataset,
-    seen: Mask,
     other: Dataset,
-    reference: Dataset | None,
+    groups: Rows,
+    seen_groups: Rows,
+    classes: list[str],
     about: About,
     framing: Framing,
     folder: Path,
 ) -> ExternalSummary:
-    """An image of `other` goes if its class is unknown, or if a chain of copies, neighbouring slices and
-    patients ties it to one of the `seen` images of `dataset`."""
-    ours, theirs = overlap(dataset, other, reference)
-    known = other.table["label"].isin(dataset.classes).to_numpy()
-    tied = np.isin(theirs, ours[seen])
+    """An image goes if its class is unknown, or if the study trains or validates on its group."""
+    spelt_here = {spelling_key(name): name for name in classes}
+    labels = other.table["label"].map(spelling_key).map(spelt_here)
+    known, tied = labels.notna().to_numpy(), np.isin(groups, seen_groups)
     kept = known & ~tied
     summary = ExternalSummary(
         title="a local dataset" if about.private else about.title,
@@ -37,8 +36,8 @@ def pack_unseen(
         kept=kept.sum(),
     )
     summary.save(folder / SUMMARY)
-    np.save(folder / GROUPS, theirs[kept])
+    np.save(folder / GROUPS, groups[kept])
     if kept.any():
-        unseen = Dataset(other.root, other.table[kept].reset_index(drop=True))
-        pack(unseen, {}, dataset.classes, framing, about, folder / STORE)
+        unseen = Dataset(other.root, other.table.assign(label=labels)[kept].reset_index(drop=True))
+        pack(unseen, {}, classes, framing, about, folder / STORE)
     return summary

@@ -12,6 +12,7 @@ from PIL import UnidentifiedImageError
 from tumorbench.arrays import Mask, Pixels
 from tumorbench.errors import UserError
 from tumorbench.formats import dicom, nifti, pictures
+from tumorbench.formats.dicom import Header
 from tumorbench.formats.pixels import Values, to_eight_bits
 
 File = Path | zipfile.Path
@@ -46,15 +47,15 @@ def read_mask(file: File) -> Mask:
     return values > ((low + high) / 2 if blurred else low)
 
 
-def read_patient(file: File) -> str:
-    """The patient id in a DICOM header; "" for any other file, and for a broken one."""
+def read_header(file: File) -> Header:
+    """What a DICOM header says. It is blank for any other file, and for a broken one."""
     if PurePosixPath(file.name).suffix.lower() in pictures.SUFFIXES:
-        return ""
+        return Header()
     try:
         with _opened(file) as stream:
-            return dicom.patient_id(stream) if dicom.is_dicom(stream) else ""
+            return dicom.header(stream) if dicom.is_dicom(stream) else Header()
     except UserError:  # decoding names it, together with every other broken file
-        return ""
+        return Header()
 
 
 def is_image(root: File, name: str) -> bool:

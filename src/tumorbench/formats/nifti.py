@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 import numpy as np
-from PIL import Image
 
 from tumorbench.errors import UserError
-from tumorbench.formats.pixels import Values, check_size
+from tumorbench.formats.pixels import Values, check_size, resized, square_shape
 
 SUFFIXES = (".nii", ".nii.gz")
 MAX_VOXELS = 300_000_000
@@ -37,20 +36,12 @@ def frames(stream: IO[bytes], compressed: bool) -> tuple[int, Iterator[Values]]:
     axes = np.argsort(orientation[:, 0])  # the stored axes that run to the right, to the front and upwards
     width, height, count = np.take(shape, axes)
     spacing = nibabel.affines.voxel_sizes(volume.affine)[axes[:2]]
-    columns, rows = (int(size) for size in np.rint(spacing / spacing.min() * (width, height)))
+    columns, rows = square_shape((width, height), spacing)
     check_size(columns, rows)
 
     def slices() -> Iterator[Values]:
         voxels = nibabel.apply_orientation(np.asarray(volume.dataobj).reshape(shape), orientation)
         for number in range(count):
-            yield _resized(np.ascontiguousarray(voxels[::-1, ::-1, number].T), columns, rows)
+            yield resized(np.ascontiguousarray(voxels[::-1, ::-1, number].T), rows, columns)
 
     return int(count), slices()
-
-
-def _resized(values: Values, columns: int, rows: int) -> Values:
-    """Make pixels square, which they are not where the scan was taken in another plane."""
-    if values.shape == (rows, columns):
-        return values
-    picture = Image.fromarray(values.astype(np.float32))
-    return np.asarray(picture.resize((columns, rows), Image.Resampling.BILINEAR))

@@ -1,9 +1,10 @@
-"""What all image formats share: the limit on size, and the way from any bit depth to eight."""
+"""What all image formats share: the limit on size, square pixels, and the way from any bit depth to eight."""
 
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+from PIL import Image
 
 from tumorbench.errors import UserError
 
@@ -16,6 +17,22 @@ TOO_LARGE = f"it is larger than the limit of {MAX_PIXELS:,} pixels an image. Sav
 def check_size(width: int, height: int) -> None:
     if width * height > MAX_PIXELS:
         raise UserError(f"at {width:,} x {height:,}, {TOO_LARGE}")
+
+
+def square_shape(shape: tuple[int, int], spacing: ArrayLike) -> tuple[int, int]:
+    """The shape in which pixels of this spacing are square. A spacing that is no length is ignored."""
+    sizes = np.ravel(spacing).astype(float)
+    if len(sizes) != 2 or not np.all(np.isfinite(sizes) & (sizes > 0)):
+        return shape
+    first, second = np.rint(sizes / sizes.min() * shape)
+    return int(first), int(second)
+
+
+def resized(values: Values, rows: int, columns: int) -> Values:
+    if values.shape == (rows, columns):
+        return values
+    picture = Image.fromarray(values if values.dtype == np.uint8 else values.astype(np.float32))
+    return np.asarray(picture.resize((columns, rows), Image.Resampling.BILINEAR))
 
 
 def to_eight_bits(values: Values) -> NDArray[np.uint8]:

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import model_validator
 
 from tumorbench.records import Record
+from tumorbench.spelling import spelling_key
 
 
 class Run(Record):
@@ -41,4 +42,5 @@ class Run(Record):
         return self.settings["tag"] if self.settings.get("pretrained") else "none (from scratch)"
 
     def healthy_index(self, classes: list[str]) -> int | None:
-        return classes.index(self.healthy_class) if self.healthy_class in classes else None
+        keys, key = [spelling_key(name) for name in classes], spelling_key(self.healthy_class)
+        return keys.index(key) if key in keys else None

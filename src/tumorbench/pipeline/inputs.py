@@ -11,7 +11,7 @@ from tumorbench.datasets.layout import input_files
 from tumorbench.errors import UserError, refuse
 from tumorbench.files import digest
 from tumorbench.records import Record
-from tumorbench.sources.catalog import locate
+from tumorbench.sources.catalog import locate_second
 
 
 class Input(Record):
@@ -42,8 +42,8 @@ class Input(Record):
     def path(self) -> Path | None:
         return paths.of_user(self.value) if self.state else None
 
-    def dataset(self) -> Dataset | None:
-        return None if self.value == "none" else locate(str(self.path or self.value))
+    def dataset(self, layout: str) -> Dataset | None:
+        return None if self.value == "none" else locate_second(str(self.path or self.value), layout)
 
     def verify(self) -> None:
         if self.path and _state(input_files(self.path)) != self.state:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from tumorbench import paths
 from tumorbench.audit.result import Audit
+from tumorbench.datasets.reading import Reading
 from tumorbench.evaluation.cost import Cost
 from tumorbench.evaluation.external import External
 from tumorbench.evaluation.metrics import Assessment
@@ -44,6 +45,8 @@ class Results:
         self.split, self.external = Split.load(paths.SPLIT), External.load(paths.EXTERNAL)
         self.models = {name: ModelResults.load(name, seeds) for name in models}
         run = self.models[models[0]].runs[0].run
-        self.recipe, self.healthy_class = run.recipe, run.healthy_class
+        healthy = run.healthy_index(self.store.classes)
+        self.healthy_class = run.healthy_class if healthy is None else self.store.classes[healthy]
+        self.recipe, self.reading = run.recipe, Reading.load(paths.READING)
         # What every chart and panel says about the data behind it.
         self.stamp = "synthetic data" if self.store.about.synthetic else f"{self.store.about.name} data"

@@ -40,10 +40,14 @@ def read_params(path: Path, kind: type[R]) -> R:
     try:
         with path.open("rb") as file:
             content = yaml.safe_load(file)
+        as_typed = yaml.load(path.read_bytes(), yaml.BaseLoader)
     except yaml.YAMLError as error:
         raise UserError(f"{path} is not valid YAML: {error}") from error
     if not isinstance(content, dict):
         raise UserError(f"{path} must hold settings, one `name: value` a line.")
+    # YAML would read a class named No as false, and a folder named 007 as 7.
+    texts = [name for name, field in kind.model_fields.items() if field.annotation is str]
+    content |= {name: as_typed[name] for name in texts if content.get(name) is not None}
     with explained(kind):
         # A key with nothing after it, such as an emptied section, keeps its default.
         return kind.model_validate({name: value for name, value in content.items() if value is not None})

@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, ConfigDict, Field, NonNegativeInt, PositiveInt
+from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt
 
+from tumorbench.datasets.levels import parse_layout
 from tumorbench.datasets.names import normalise_label
 from tumorbench.errors import UserError
 from tumorbench.settings.params import AUTO, Overrides, Schedule, choices, read_params
@@ -12,8 +13,6 @@ from tumorbench.sources import catalog
 from tumorbench.splitting.settings import Splitting
 from tumorbench.training.settings import Tuning
 
-_WORDS = {"False": "no", "True": "yes"}  # YAML reads these words as other types
-Text = Annotated[str, BeforeValidator(lambda v: v if isinstance(v, str) else _WORDS.get(str(v), str(v)))]
 # Shares of what is not tested: the first makes 70 / 10 / 20, and the second is the hybrid paper's.
 VALIDATION = {"grouped": 0.125, "published": 0.2}
 
@@ -21,10 +20,12 @@ VALIDATION = {"grouped": 0.125, "published": 0.2}
 class Study(Schedule):
     model_config = ConfigDict(extra="forbid")
     dataset: str = "phantom"
-    source: Text = "none"
-    reference: Text = AUTO
-    external: Text = "none"
-    healthy_class: Text = "notumor"
+    source: str = "none"
+    reference: str = AUTO
+    external: str = "none"
+    external_ids: Literal["shared", "separate"] = "shared"
+    layout: str = AUTO
+    healthy_class: str = "notumor"
     split: Literal["auto", "grouped", "published"] = "auto"
     split_seed: NonNegativeInt = 42
     folds: PositiveInt = 1
@@ -67,6 +68,8 @@ def load_study(path: Path) -> Study:
     for name in ("models", "seeds"):
         if len(set(getattr(study, name))) < len(getattr(study, name)):
             raise UserError(f"`{name}` lists a value twice.")
+    if study.layout != AUTO:
+        parse_layout(study.layout)
     if study.folds > 1 and study.split == "published":
         raise UserError("The published split has one test set, so `folds` needs -S split=grouped.")
     if study.source == "none" and not source.archives:

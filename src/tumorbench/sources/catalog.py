@@ -1,12 +1,15 @@
 """Get a dataset by its name or its path."""
 
 import pkgutil
+import re
 import sys
 from importlib import import_module
 from pathlib import Path
 
+from tumorbench.datasets.contents import Contents, survey
 from tumorbench.datasets.dataset import Dataset
-from tumorbench.datasets.layout import Contents, from_contents, open_dataset, survey
+from tumorbench.datasets.layout import from_contents, open_dataset
+from tumorbench.datasets.levels import UnclearLayout
 from tumorbench.datasets.listing import open_root
 from tumorbench.datasets.manifest import is_manifest
 from tumorbench.errors import UserError, refuse
@@ -25,7 +28,7 @@ def source_of(name: str) -> Source:
     return import_module(f"{named.__name__}.{name}").SOURCE
 
 
-def load(name: str, path: Path | None) -> Dataset:
+def load(name: str, path: Path | None, layout: str = "auto") -> Dataset:
     """A named dataset, from `path` if one is given, and else generated or downloaded."""
     source = source_of(name)
     if path is None:
@@ -37,7 +40,9 @@ def load(name: str, path: Path | None) -> Dataset:
             f"Phantoms are generated, so they take no source. Say what {path} holds: "
             "-S dataset=own, or the name of a public dataset."
         )
-    dataset = _open(path)
+    dataset = _open(path, layout if source.about.private else "auto")
+    if dataset.classes == [""]:
+        raise _no_classes(path, dataset)
     refuse(
         f"{path} is not the {source.about.title}. Get that from {source.page}, "
         "or use these images as they are with -S dataset=own. The differences",
@@ -46,7 +51,7 @@ def load(name: str, path: Path | None) -> Dataset:
     return dataset
 
 
-def locate(text: str) -> Dataset:
+def locate(text: str, layout: str = "auto") -> Dataset:
     """A dataset by its name, or a folder, zip or manifest by its path. `./kaggle` is always a path."""
     if text in DOWNLOADS:
         return load(text, None)
@@ -55,7 +60,37 @@ def locate(text: str) -> Dataset:
         raise UserError(
             f"{text!r} is neither a dataset ({', '.join(DOWNLOADS)}) nor an existing folder, zip or manifest."
         )
-    return _open(path)
+    return _open(path, layout)
+
+
+def locate_second(text: str, layout: str) -> Dataset:
+    """A dataset beside the one that `layout` describes. That is followed only where its own is unclear."""
+    try:
+        return locate(text)
+    except UnclearLayout:
+        if layout == "auto":
+            raise
+        return locate(text, layout)
+
+
+def _no_classes(path: Path, dataset: Dataset) -> UserError:
+    manifest = (
+        "List each image's path, label and patient in a table, and name that:\n"
+        "  dvc exp run -S source=data/manifest.csv"
+    )
+    first = dataset.table["path"].iat[0]
+    boxes = re.sub(r"(^|/)images/(.*)\.\w+$", r"\1labels/\2.txt", first)
+    if boxes != first and (dataset.root / boxes).exists():
+        return UserError(
+            f"{path} has detection labels (YOLO boxes), and a study needs a class for each image. {manifest}"
+        )
+    message = f"Nothing in {path} gives a class: it was read from {dataset.method}. {manifest}"
+    if dataset.identities.sources.get("folders"):
+        as_classes = dataset.method.rpartition(" ")[2].replace("patient", "class")
+        message += (
+            f"\nIf the folders that look like patients are classes:\n  dvc exp run -S layout={as_classes}"
+        )
+    return UserError(message)
 
 
 def download_notice(name: str) -> str | None:
@@ -66,16 +101,16 @@ def download_notice(name: str) -> str | None:
     return None
 
 
-def _open(path: Path) -> Dataset:
-    return open_dataset(path) if is_manifest(path) else _read(survey(open_root(path)))
+def _open(path: Path, layout: str = "auto") -> Dataset:
+    return open_dataset(path, layout) if is_manifest(path) else _read(survey(open_root(path)), layout)
 
 
-def _read(contents: Contents) -> Dataset:
+def _read(contents: Contents, layout: str = "auto") -> Dataset:
     """A publisher's own layout if this is one, and else folders or a manifest."""
     for name in NAMES:
         if dataset := source_of(name).read(contents):
             return dataset
-    return from_contents(contents)
+    return from_contents(contents, layout)
 
 
 def _download(name: str) -> Dataset:
@@ -87,7 +122,7 @@ def _download(name: str) -> Dataset:
         if len(archives) == 1:
             dataset = _open(archives[0])
         else:
-            dataset = _read(Contents(cache_folder(), [], list(source.archives), []))
+            dataset = _read(Contents(cache_folder(), others=list(source.archives)))
         refuse("it differs from the pinned version", source.differences(dataset))
     except UserError as error:
         for archive in archives:  # or else every later run would fail on the same file

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tumorbench.datasets.about import About
+from tumorbench.datasets.contents import Contents
 from tumorbench.datasets.dataset import Dataset
-from tumorbench.datasets.layout import Contents
 
 CLASSES = ("glioma", "meningioma", "notumor", "pituitary")
 

@@ -40,7 +40,9 @@ class Batches:
         self.uses_masks = settings.masks and bool(store.has_mask[rows].any())
         self.labels = torch.from_numpy(store.labels[rows]).to(device)
         self.known = torch.from_numpy(store.has_mask[rows] | (store.labels[rows] == self.healthy)).to(device)
-        movable = [name not in (FIXED_IN_PLACE, run.healthy_class) for name in store.classes]
+        movable = [
+            name != FIXED_IN_PLACE and index != self.healthy for index, name in enumerate(store.classes)
+        ]
         self.movable = torch.tensor(movable, device=device)
         self.weights = torch.from_numpy(draw_weights(store.labels[rows], groups[rows], settings.balance))
         self.errors = torch.full((len(rows),), FIRST_ERROR, device=device)

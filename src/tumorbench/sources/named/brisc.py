@@ -4,9 +4,9 @@ from functools import partial
 from pathlib import PurePosixPath
 
 from tumorbench.datasets.about import About
+from tumorbench.datasets.contents import Contents
 from tumorbench.datasets.dataset import Dataset
 from tumorbench.datasets.folders import table_from_folders
-from tumorbench.datasets.layout import Contents
 from tumorbench.sources.download import from_kaggle
 from tumorbench.sources.source import Source
 
@@ -20,7 +20,8 @@ def read(contents: Contents) -> Dataset | None:
         return None
     names = [name.removeprefix(top) for name in contents.images]
     masks = {PurePosixPath(name).stem: name for name in names if name.startswith(MASKS) and "/masks/" in name}
-    table = table_from_folders([name.removeprefix(IMAGES) for name in names if name.startswith(IMAGES)])
+    scans = [name.removeprefix(IMAGES) for name in names if name.startswith(IMAGES)]
+    table, _ = table_from_folders(scans, [""] * len(scans), "class")
     table["path"] = IMAGES + table["path"]
     table["mask"] = [masks.get(PurePosixPath(name).stem, "") for name in table["path"]]
     return Dataset(contents.root / top if top else contents.root, table)

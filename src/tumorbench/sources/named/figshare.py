@@ -11,8 +11,9 @@ from PIL import Image
 
 from tumorbench.arrays import Mask, Pixels
 from tumorbench.datasets.about import About
+from tumorbench.datasets.contents import Contents
 from tumorbench.datasets.dataset import COLUMNS, Dataset, in_parallel
-from tumorbench.datasets.layout import Contents, open_dataset
+from tumorbench.datasets.layout import open_dataset
 from tumorbench.datasets.listing import READ_ERRORS, is_zip, list_names, open_zip
 from tumorbench.datasets.manifest import MANIFEST
 from tumorbench.errors import log, refuse

@@ -1,0 +1,14 @@
+"""When two spellings are one name."""
+
+import re
+import unicodedata
+
+
+def spelling_key(text: str) -> str:
+    """What is left of a name without case, spaces, underscores, hyphens between words, and a final stop.
+
+    Other signs stay, since `IDH+` and `IDH-` are different classes, as are `1-2` and `12`.
+    """
+    text = unicodedata.normalize("NFKC", text).casefold().strip().rstrip(".")
+    text = re.sub(r"(?<=\d)[\s_-]+(?=\d)", "/", text)
+    return re.sub(r"(?<=\w)-(?=\w)|[\s_]", "", text)
