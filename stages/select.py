@@ -8,7 +8,7 @@ from tumorbench.pipeline.preflight import preflight
 from tumorbench.pipeline.selection import note_unused, select
 from tumorbench.pipeline.stage import Selection, skip, stage
 from tumorbench.settings.resolve import check_names, resolve
-from tumorbench.training.settings import Compute
+from tumorbench.training.settings import Compute, Tuning
 
 
 @stage
@@ -21,11 +21,12 @@ def main(
     train: dict[str, Any],
     arch: dict[str, dict[str, Any]],
     weights: list[Input],
+    tune: Tuning,
     compute: Compute,
 ) -> None:
     def resolved(model: str) -> Selection:
         own = arch.get(model, {})
-        return select(resolve(model, recipe, healthy_class, **train | own), own)
+        return select(resolve(model, recipe, healthy_class, **train | own), own, tune.enabled)
 
     check_names(models, selected, train, arch)
     selections = preflight(selected, models, resolved, compute)

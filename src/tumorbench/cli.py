@@ -1,6 +1,7 @@
 """The `tumorbench` command. Each subcommand imports what it needs, so that `--help` is instant."""
 
 import csv
+import filecmp
 import sys
 from pathlib import Path, PurePath
 from typing import Annotated
@@ -9,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 from tumorbench import outputs, paths
-from tumorbench.errors import MOST_NAMED, UserError, reported
+from tumorbench.errors import MOST_NAMED, UserError, reported, warn
 from tumorbench.files import atomic, spreadsheet_text
 from tumorbench.process import tune_process
 
@@ -39,12 +40,27 @@ def _checkpoint(model: str) -> Path:
             current = [study / paths.training(name, seed) for name in params.models for seed in params.seeds]
             ready = {folder.name: folder for folder in current if is_trained(folder)}
             if folder := ready.get(f"{model}-{params.seeds[0]}") or ready.get(model):
+                _warn_of_other_code(study)
                 return folder
             raise UserError(
                 f"{model} is not a checkpoint folder or a trained model of this study. "
                 f"Trained: {', '.join(sorted(ready)) or 'none yet; run `dvc repro`'}."
             )
     raise UserError(f"{model} is not a checkpoint folder (one with a card.json), and this is not a study.")
+
+
+def _warn_of_other_code(study: Path) -> None:
+    """A study trains with its own copy of the library, while this command runs the installed one."""
+    theirs, ours = study / "src" / "tumorbench", Path(__file__).parent
+    used = [file for part in ("formats", "models", "store") for file in (theirs / part).rglob("*.py")]
+    _, changed, missing = filecmp.cmpfiles(
+        theirs, ours, [file.relative_to(theirs) for file in used], shallow=False
+    )
+    warn(
+        f"Answers may differ from the study's. To use its code, set PYTHONPATH={theirs.parent}. "
+        "These files are not as installed",
+        [str(name) for name in changed + missing],
+    )
 
 
 @app.command()
@@ -118,6 +134,8 @@ def predict(
         if maps.exists() and any(maps.iterdir()):
             raise UserError(f"{maps} is not empty. Name a new folder with --maps.")
         outputs.check_folder(maps, "--maps", files)
+    elif method != "auto":
+        raise UserError("--method needs a folder for the maps: add --maps.")
     from PIL import Image
 
     from tumorbench.predict import Predictor

@@ -8,6 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+# The .gitignore of a folder that a command wrote. It also keeps that folder from being read as data.
+LOCAL_ONLY = "# Written by tumorbench: this folder holds file names, patient ids or scans.\n*\n"
+
 
 @contextmanager
 def atomic(target: Path) -> Iterator[Path]:

@@ -3,15 +3,13 @@
 from pathlib import Path
 
 from tumorbench.errors import UserError
-from tumorbench.files import digest, sha256
-
-LOCAL_ONLY = "# Written by tumorbench: this folder holds file names, patient ids or scans.\n*\n"
+from tumorbench.files import LOCAL_ONLY, digest, sha256
 
 
 def check_folder(folder: Path, option: str, inputs: list[Path]) -> None:
     """It has to be new, empty, or exactly as `seal` left it."""
-    for path in inputs:
-        if path.is_dir() and folder.resolve().is_relative_to(path.resolve()):
+    for path in _folders_read(inputs):
+        if folder.resolve().is_relative_to(path.resolve()):
             raise UserError(
                 f"{folder} lies inside {path}, which is only read. Name another folder with {option}."
             )
@@ -19,6 +17,17 @@ def check_folder(folder: Path, option: str, inputs: list[Path]) -> None:
         marker = folder / ".gitignore"
         if not (marker.is_file() and marker.read_bytes() == _seal(folder).encode()):
             raise UserError(f"{folder} holds files that would be lost. Name a new folder with {option}.")
+
+
+def _folders_read(inputs: list[Path]) -> set[Path]:
+    """Those that are named, and those in which a manifest's images lie, apart from the current one."""
+    from tumorbench.datasets.layout import input_files
+    from tumorbench.datasets.manifest import is_manifest
+
+    listed = {file.parent for path in inputs if is_manifest(path) for file in input_files(path)[1:]}
+    return {path for path in inputs if path.is_dir()} | {
+        path for path in listed if not Path.cwd().is_relative_to(path.resolve())
+    }
 
 
 def keep_out_of_git(folder: Path) -> None:

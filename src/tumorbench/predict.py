@@ -82,10 +82,10 @@ class Predictor:
     def _method(self, name: str) -> str:
         """`auto` is the method that was chosen on validation images. This says when that proved nothing."""
         model, known, choice = self.card.run.model, methods(self.checkpoint.model), self.card.heat_map
-        if name not in ["auto", *known] or not known:
-            raise UserError(f"{model} has no map {name!r}. It has: {', '.join(known) or 'none'}.")
-        if name == "auto":
+        if name == "auto" and known:
             name = choice.method if choice else known[0]
+        if name not in known:
+            raise UserError(f"{model} has no map {name!r}. It has: {', '.join(known) or 'none'}.")
         if not choice:
             doubt = "its checkpoint is from a release that did not record which map is any good"
         elif choice.beats_controls is None:

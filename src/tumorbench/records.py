@@ -30,7 +30,7 @@ class Record(BaseModel):
                     "If a newer release wrote it, upgrade tumorbench."
                 )
             return cls.model_validate(content)
-        except ValueError as error:
+        except (ValueError, TypeError) as error:
             raise UserError(f"{path} is damaged: {str(error)[:300]}") from error
 
     @classmethod

@@ -33,7 +33,18 @@ def test_one_changed_bit_of_the_weights_is_noticed(folder, seed):
         Checkpoint.load(folder, CPU)
 
 
-@pytest.mark.parametrize("text", ["[]", "", "null", '{"format": 2}', '{"format": 2, "run": []}', "\xff{"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[]",
+        "",
+        "null",
+        '{"format": 2}',
+        '{"format": 2, "run": []}',
+        '{"format": 1, "run": {"arch": {}, "train": null}}',
+        "\xff{",
+    ],
+)
 def test_a_damaged_card_is_named(folder, text):
     (folder / "card.json").write_text(text, "latin-1")
     with pytest.raises(UserError, match=r"card\.json is damaged"):

@@ -73,15 +73,26 @@ def test_an_unknown_healthy_class_is_refused(study):
 
 def test_git_takes_no_scan_table_or_model_wherever_it_is_saved(study):
     shutil.copytree(study / "../scans", study / "my scans")
-    (study / "plots").mkdir()
-    for name in ("lesion.onnx", "src/lesion.onnx", "answers.csv", "patients.xlsx", "plots/scan.png"):
+    for folder in ("plots", "results", "docs"):
+        shutil.copytree(study / "../scans", study / folder / "scans")
+        (study / folder / "IM0001").write_text("private")
+    for name in (
+        "lesion.onnx",
+        "src/lesion.onnx",
+        "results/answers.csv",
+        "results/card.json",
+        "answers.csv",
+        "patients.xlsx",
+        "plots/scan.png",
+    ):
         (study / name).write_text("private")
     set_params(study, source="my scans")
     call(study, "python", "-m", "stages.plan")
     assert call(study, "git", "status", "--porcelain") == " M params.yaml\n"
     (study / "my scans").rename(study / "src/scans")
     set_params(study, source="src/scans")
-    assert "`git add` would take" in call(study, "python", "-m", "stages.plan", succeeds=False)
+    call(study, "git", "add", "--force", "src/scans")
+    assert "Git has or would take" in call(study, "python", "-m", "stages.plan", succeeds=False)
 
 
 def test_a_path_with_a_space_and_an_accent_works_as_the_docs_quote_it(study):

@@ -17,11 +17,11 @@ def study(tmp_path):
 
 def test_every_failing_model_is_named_at_once_and_the_lines_to_paste_work(study, tmp_path):
     no_weights = ENVIRONMENT | {"HF_HUB_CACHE": str(tmp_path / "empty")}
-    arch = {"hybrid": {"size": 512}}
-    set_params(study, dataset="kaggle", models=["eva02", "cnn", "deit", "hybrid"], arch=arch)
+    arch = {"hybrid": {"size": 512}, "vit": {"weights": "data/absent.safetensors"}}
+    set_params(study, dataset="kaggle", models=["eva02", "cnn", "deit", "hybrid", "vit"], arch=arch)
     output = call(study, "dvc", "repro", succeeds=False, environment=no_weights)
     assert stages_run(output) == ["plan", "select"] and "Traceback" not in output
-    assert re.findall(r"^  (\w+): ", output, re.MULTILINE) == ["eva02", "deit", "hybrid"]
+    assert re.findall(r"^  (\w+): ", output, re.MULTILINE) == ["eva02", "deit", "hybrid", "vit"]
     assert "on the CPU" in output or "on cuda" in output or "on mps" in output
     assert re.search(r"Figshare.*\(880 MB\) will be downloaded.*reference=none", output)
 

@@ -25,7 +25,10 @@ def study_with(tmp_path, **changes):
     check_names(study.models, study.selected, study.train, study.arch)
     own = {model: study.arch.get(model, {}) for model in study.selected}
     return study, {
-        model: select(resolve(model, study.recipe, **study.train | own[model]), own[model]) for model in own
+        model: select(
+            resolve(model, study.recipe, **study.train | own[model]), own[model], study.tune.enabled
+        )
+        for model in own
     }
 
 
@@ -60,6 +63,12 @@ def test_auto_depends_on_the_dataset_and_recipe(tmp_path, changes, expected):
         ({"train": {"size": 60}}, "multiple of"),
         ({"arch": {"vit": {"tag": "vit_bse_patch16_224"}}}, "not a timm model"),
         ({"arch": {"hybrid": {"weights": "x.pt"}}}, r"ignore(.|\n)*arch.hybrid.weights"),
+        (
+            {"tune": {"enabled": True}, "arch": {"hybrid": {"width": 16}}},
+            r"search would replace.*\n.*hybrid.width",
+        ),
+        ({"models": ["lesion"], "arch": {"lesion": {"depth": 9}}}, "only 4 stages"),
+        ({"models": ["lesion"], "arch": {"lesion": {"masks": False, "paste": 0.5}}}, "arch.lesion.paste"),
         ({"tune": {"trails": 3}}, "Did you mean trials"),
         ({"compute": {"device": "gpu"}}, "cuda"),
         ({"folds": 5, "split": "published"}, "split=grouped"),

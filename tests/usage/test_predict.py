@@ -1,8 +1,10 @@
 import csv
 import io
+import shutil
 import subprocess
 import sys
 import tracemalloc
+from pathlib import Path
 
 import nibabel
 import numpy as np
@@ -19,6 +21,7 @@ from tumorbench.datasets.layout import open_dataset
 from tumorbench.errors import UserError
 from tumorbench.models.checkpoint import Checkpoint
 from tumorbench.predict import Predictor
+from tumorbench.scaffold import init
 from tumorbench.settings.recipes import FRAMING
 from tumorbench.settings.resolve import resolve
 from tumorbench.store.pack import pack
@@ -193,6 +196,34 @@ def test_maps_are_not_written_into_the_data(lab):
             "predict", lab / "model", lab / "scans", "--demo", "--maps", lab / "scans" / "glioma" / "maps"
         )
     assert not (lab / "scans" / "glioma" / "maps").exists()
+    (lab / "list.csv").write_text("path\nscans/glioma/000.png\n")
+    with pytest.raises(UserError, match="only read"):
+        command("predict", lab / "model", lab / "list.csv", "--demo", "--maps", lab / "scans/glioma/maps")
+
+
+def test_overlays_beside_the_classes_never_become_one(lab, tmp_path):
+    shutil.copytree(lab / "scans", tmp_path / "scans")
+    command(
+        "predict",
+        lab / "model",
+        tmp_path / "scans/glioma/000.png",
+        "--demo",
+        "--maps",
+        tmp_path / "scans/maps",
+    )
+    assert len(list((tmp_path / "scans/maps").glob("*.png"))) == 1
+    assert open_dataset(tmp_path / "scans").classes == CLASSES
+
+
+def test_a_study_whose_model_code_is_not_the_installed_one_gets_a_warning(lab, tmp_path, monkeypatch, caplog):
+    init(tmp_path / "study")
+    monkeypatch.chdir(tmp_path / "study")
+    shutil.copytree(lab / "model", "artifacts/train/vit-42")
+    for edit, warned in (("", False), ("# edited", True)):
+        with Path("src/tumorbench/models/evidence.py").open("a") as file:
+            file.write(edit)
+        command("predict", "vit", lab / "scans/glioma/000.png", "--demo")
+        assert ("PYTHONPATH" in caplog.text) == warned
 
 
 def test_export_overwrites_nothing(lab, tmp_path):

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from tumorbench.errors import UserError, refuse
+from tumorbench.files import LOCAL_ONLY
 from tumorbench.formats.images import File
 
 MAX_UNPACKED_BYTES = 20 * 10**9
@@ -56,7 +57,7 @@ def open_zip(file: File) -> zipfile.Path:
 
 
 def list_names(root: File) -> list[str]:
-    """Every file and folder below `root`, sorted, except hidden and system ones. Folders end in a slash."""
+    """Every file and folder below `root`, sorted, except hidden ones and our outputs. Folders end in /."""
     if isinstance(root, Path):
         try:
             return sorted(_walk(root, "", frozenset()))
@@ -71,6 +72,11 @@ def _is_hidden(part: str) -> bool:
     return part.startswith((".", "~$")) or part.lower() in SYSTEM_NAMES
 
 
+def _is_our_output(folder: Path) -> bool:
+    marker = folder / ".gitignore"
+    return marker.is_file() and marker.read_bytes().startswith(LOCAL_ONLY.encode())
+
+
 def _walk(folder: Path, prefix: str, above: frozenset[Path]) -> Iterator[str]:
     real = folder.resolve()
     if real in above:  # a link back to a parent
@@ -79,6 +85,8 @@ def _walk(folder: Path, prefix: str, above: frozenset[Path]) -> Iterator[str]:
         if _is_hidden(child.name):
             continue
         if child.is_dir():
+            if _is_our_output(child):
+                continue
             yield f"{prefix}{child.name}/"
             yield from _walk(child, f"{prefix}{child.name}/", above | {real})
         else:

@@ -1,6 +1,6 @@
 """The settings that every model family takes. docs/settings.md explains them, and a family adds its own."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
@@ -13,6 +13,8 @@ Dropout = Annotated[float, Field(ge=0, lt=1)]
 
 
 class ModelSettings(Record):
+    searched: ClassVar[set[str]] = {"weight_decay"}  # what a search sets, whatever value was given
+
     size: Annotated[int, Field(ge=32, le=1024)]  # the side of the input, in pixels
     dropout: Dropout = 0.0
     epochs: PositiveInt = 10

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tumorbench import paths
+from tumorbench.datasets.contents import NOTES
 from tumorbench.datasets.dataset import Dataset
 from tumorbench.datasets.layout import input_files
 from tumorbench.errors import UserError, refuse
@@ -32,8 +33,8 @@ class Input(Record):
             )
         files = input_files(path)
         refuse(
-            f"`git add` would take these files of {setting}={value}, and Git is often shared. "
-            "Move them into data/, or out of the study",
+            f"Git has or would take these files of {setting}={value}, and it is often shared. "
+            "Move them into data/ or out of the study, and take them out of Git and its history",
             _exposed(files),
         )
         return cls(setting=setting, value=value, state=_state(files))
@@ -51,11 +52,15 @@ class Input(Record):
 
 
 def _exposed(files: list[Path]) -> list[str]:
-    """Those that lie in the study, where Git neither tracks nor ignores them."""
-    command = ["git", "ls-files", "-z", "--others", "--exclude-standard"]
+    """Those that lie in the study, where Git tracks them or does not ignore them. Notes do no harm."""
+    command = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
     listed = subprocess.run(command, cwd=paths.WORKSPACE, capture_output=True).stdout  # empty without Git
-    untracked = {_identity(paths.WORKSPACE / name): name for name in os.fsdecode(listed).split("\0") if name}
-    return sorted(untracked[key] for key in untracked.keys() & map(_identity, files) if key)
+    visible = {
+        _identity(paths.WORKSPACE / name): name
+        for name in os.fsdecode(listed).split("\0")
+        if name and not name.lower().endswith(NOTES)
+    }
+    return sorted(visible[key] for key in visible.keys() & map(_identity, files) if key)
 
 
 def _identity(file: Path) -> tuple[int, int] | None:

@@ -40,14 +40,16 @@ def announce(study: Study) -> None:
 
 def _offered(study: Study) -> dict[str, Any]:
     """What a stage can ask for: the keys of params.yaml, and what follows from them."""
-    weights = {model: (study.train | study.arch.get(model, {})).get("weights") for model in study.selected}
+    named = {model: (study.train | study.arch.get(model, {})).get("weights") for model in study.selected}
+    # `select` names a missing file, together with whatever else keeps a model from training.
+    weights = {
+        model: str(file) for model, file in named.items() if file and paths.of_user(str(file)).exists()
+    }
     return dict(study) | {
         "source": Input.of("source", study.source, ["none"]),
         "reference": Input.of("reference", study.reference, ["none", *DOWNLOADS]),
         "external": Input.of("external", study.external, ["none", *DOWNLOADS]),
-        "weights": [
-            Input.of(f"arch.{name}.weights", str(file), []) for name, file in weights.items() if file
-        ],
+        "weights": [Input.of(f"arch.{name}.weights", file, []) for name, file in weights.items()],
         "has_reference": study.reference != "none",
         "selected": study.selected,
         "splitting": study.splitting,

@@ -14,20 +14,26 @@ from tumorbench.pipeline.fingerprint import PACKAGE, Fingerprint
 from tumorbench.pipeline.stage import Selection
 
 
-def select(run: Run, own_section: dict[str, Any]) -> Selection:
+def select(run: Run, own_section: dict[str, Any], tuned: bool = False) -> Selection:
     """`own_section` is what the user set under `arch.<model>`. A setting there must have an effect."""
     with torch.device("meta"):
         model = build(run, [run.healthy_class, "tumour"], initialise=False)
     with_masks, without_masks = (
         run.without(model.ignored(has_masks)).settings for has_masks in (True, False)
     )
-    defaults = type(model.settings).model_fields
+    idle = own_section.keys() - with_masks - without_masks.keys()
+    # Switching off what is not in use anyway is harmless.
+    ignored = {name for name in idle if name not in run.settings or run.settings[name]}
     refuse(
         "it would ignore these settings, so set them to auto",
+        [f"arch.{run.model}.{name}" for name in sorted(ignored)],
+    )
+    refuse(
+        "the search would replace these settings, so set them to auto, or tune.enabled to false",
         [
             f"arch.{run.model}.{name}"
-            for name in sorted(own_section.keys() - with_masks - without_masks.keys())
-            if name not in run.settings or run.settings[name] != defaults[name].default
+            for name in sorted(own_section.keys() & model.settings.searched)
+            if tuned
         ],
     )
     always = run.without(run.settings.keys() - (with_masks.keys() & without_masks))

@@ -4,9 +4,10 @@ import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
+from pydantic import Field
 
 from tumorbench.arrays import Floats, Mask, Pixels, Rows
 from tumorbench.datasets.about import About
@@ -17,7 +18,7 @@ from tumorbench.records import Record
 class Framing(Record):
     """How a decoded image becomes a square of the store."""
 
-    size: int
+    size: Annotated[int, Field(ge=32, le=1024)]
     crop: bool  # crop to the head and stretch the contrast, in place of a plain resize
 
 

@@ -12,6 +12,7 @@ from tumorbench.models.evidence import EvidenceModel, EvidenceSettings
 
 
 class Settings(EvidenceSettings):
+    searched = EvidenceSettings.searched | {"dropout", "width"}
     width: PositiveInt = 48  # the CNN's features
 
     def suggest(self, trial: Any) -> dict[str, Any]:

@@ -35,6 +35,10 @@ class Model(EvidenceModel, TrunkModel):
         self.trunk = create_trunk(settings, task.initialise, num_classes=0)
         self.normalise = Normalise(self.trunk.pretrained_cfg, settings.channels)
         stages = [info for info in self.trunk.feature_info if info["reduction"] >= 4][: settings.depth]
+        if len(stages) < (settings.depth or 0):
+            raise UserError(
+                f"{settings.tag} has only {len(stages)} stages, so its depth cannot be {settings.depth}."
+            )
         used = [info for info in stages if info["reduction"] >= settings.stride]
         if len(used) < 2 or not hasattr(self.trunk, "forward_intermediates"):
             raise UserError(

@@ -1,13 +1,18 @@
-"""Synthetic phantoms, which are drawn again whenever the code that draws them changes."""
+"""Synthetic phantoms, which are drawn again whenever the code or the libraries that draw them change."""
 
 from pathlib import Path
+
+import cv2
+import numpy as np
+import PIL
 
 from tumorbench.datasets.about import About
 from tumorbench.files import digest, sha256
 from tumorbench.sources.phantoms import cohort, head
 from tumorbench.sources.source import Source
 
-CODE = digest(*(sha256(Path(str(module.__file__))) for module in (head, cohort)))
+LIBRARIES = cv2.__version__, np.__version__, PIL.__version__
+CODE = digest(*(sha256(Path(str(module.__file__))) for module in (head, cohort)), *LIBRARIES)
 SOURCE = Source(
     About(
         name="phantom",
