@@ -27,25 +27,25 @@ stages:
   audit:
     desc: Find copies and patients, and inherit masks
     cmd: python -m stages.audit
-    deps: [artifacts/plan/audit.json, artifacts/data]
+    deps: [artifacts/plan/audit.json, artifacts/data/dataset.zip, artifacts/data/about.json]
     outs: [artifacts/audit]
 
   split:
     desc: Give each image its role
     cmd: python -m stages.split
-    deps: [artifacts/plan/split.json, artifacts/data, artifacts/audit]
+    deps: [artifacts/plan/split.json, artifacts/data/dataset.zip, artifacts/audit]
     outs: [artifacts/split]
 
   preprocess:
     desc: Decode every image once
     cmd: python -m stages.preprocess
-    deps: [artifacts/plan/preprocess.json, artifacts/data, artifacts/audit]
+    deps: [artifacts/plan/preprocess.json, artifacts/data/dataset.zip, artifacts/data/about.json, artifacts/audit]
     outs: [artifacts/store]
 
   external:
     desc: Pack the external test set, if there is one
     cmd: python -m stages.external
-    deps: [artifacts/plan/external.json, artifacts/data, artifacts/split]
+    deps: [artifacts/plan/external.json, artifacts/data/dataset.zip, artifacts/split]
     outs: [artifacts/external]
 
   tune:
@@ -122,6 +122,7 @@ stages:
     deps:
     - artifacts/plan/compare.json
     - artifacts/data/reading.json
+    - artifacts/data/subgroups.json
     - artifacts/audit
     - artifacts/split
     - artifacts/store

@@ -6,6 +6,7 @@ reference: auto  # where patient ids and masks are looked up: figshare, a local 
 external: none  # a second dataset to test on: a name or a local path
 external_ids: shared  # or separate, if it only happens to number its patients alike
 healthy_class: notumor  # or none
+subgroups: []  # columns of the manifest to score by, such as [sex, age, scanner]
 split: auto  # grouped or published; auto is grouped, except under the paper recipe
 split_seed: 42
 folds: 1  # more than 1 is grouped cross-validation

@@ -3,14 +3,16 @@
 from tumorbench import paths
 from tumorbench.datasets.bundle import write_bundle
 from tumorbench.datasets.reading import Reading
+from tumorbench.datasets.subgroups import Subgroups
 from tumorbench.pipeline.inputs import Input
 from tumorbench.pipeline.stage import stage
 from tumorbench.sources.catalog import load, source_of
 
 
 @stage
-def main(*, dataset: str, source: Input, layout: str) -> None:
+def main(*, dataset: str, source: Input, layout: str, subgroups: list[str]) -> None:
     images, about = load(dataset, source.path, layout), source_of(dataset).about
+    Subgroups.of(images, subgroups).save(paths.SUBGROUPS)
     write_bundle(images, paths.BUNDLE)
     about.save(paths.ABOUT)
     reading = Reading.of(images)

@@ -2,6 +2,7 @@ import openpyxl
 import pytest
 
 from tumorbench.datasets.layout import input_files, open_dataset
+from tumorbench.datasets.reading import Reading
 from tumorbench.errors import UserError
 
 TRUTH = [
@@ -94,9 +95,10 @@ def test_unusable_manifests(write, text, encoding, message):
         open_dataset(write(text, encoding))
 
 
-def test_an_unknown_column_is_reported(write, caplog):
-    open_dataset(write("path,label,ward\nimg/1.png,a,1"))
-    assert "Ignored columns: ward" in caplog.text
+def test_other_columns_are_kept_and_named(write):
+    dataset = open_dataset(write("ward,path,label,Sex\n1,img/1.png,a,F"))
+    assert dataset.other_columns.to_dict("list") == {"ward": ["1"], "Sex": ["F"]}
+    assert "ward, Sex" in str(Reading.of(dataset))
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8-sig"])

@@ -55,9 +55,9 @@ def lab(tmp_path_factory, wheel):
             "path": [f"SECRETFILE{row}.png" for row in part.index],
             "label": part["label"].map(CLASSES),
         }
-        pd.DataFrame(columns | {"patient": "SECRETID" + part["patient"]}).to_csv(
-            root / name / "list.csv", index=False
-        )
+        pd.DataFrame(
+            columns | {"patient": "SECRETID" + part["patient"], "Age": 50, "name": "SECRET" + part["patient"]}
+        ).to_csv(root / name / "list.csv", index=False)
     call(root, *TUMORBENCH, "init", "study", environment=wheel)
     study = root / "study"
     trunk = timm.create_model("resnet18", **resolve("lesion", "demo").settings["options"])
@@ -115,6 +115,18 @@ def test_an_experiment_commits_no_artifact(lab, wheel):
     assert '<img class="panel"' in (lab / "plots/report.html").read_text()
     commit = call(lab, "git", "for-each-ref", "--format=%(objectname)", "refs/exps/*/*/shown").strip()
     assert "artifacts" not in call(lab, "git", "ls-tree", "--name-only", commit).split()
+    call(lab, "git", "checkout", ".")
+    call(lab, "dvc", "repro", environment=wheel)
+
+
+def test_subgroups_are_scored_without_retraining_and_name_no_patient(lab, wheel):
+    output = call(lab, "dvc", "exp", "run", "-S", "subgroups=[age,name]", environment=wheel)
+    assert stages_run(output) == ["plan", "fetch", "compare"]
+    found = read(lab, "metrics/details.json")["by_model"]["lesion"]["subgroups"]
+    assert found["name"] == {} and found["age"]["40 to 59"]["patients"] == 20
+    assert (
+        "SECRET" not in (lab / "metrics/details.json").read_text() + (lab / "plots/report.html").read_text()
+    )
     call(lab, "git", "checkout", ".")
     call(lab, "dvc", "repro", environment=wheel)
 

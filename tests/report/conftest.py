@@ -12,6 +12,7 @@ from tumorbench.audit.masks import Masks
 from tumorbench.audit.result import Audit, AuditSummary
 from tumorbench.datasets.about import About
 from tumorbench.datasets.reading import Reading
+from tumorbench.datasets.subgroups import Subgroups
 from tumorbench.evaluation.cost import Cost
 from tumorbench.evaluation.external import GROUPS, STORE, SUMMARY, ExternalSummary
 from tumorbench.evaluation.metrics import assess
@@ -153,7 +154,15 @@ def write_data(images, classes, folds, kind, masks, own, external, rng):
         links={"copy": 1, "neighbour": len(links), "patient": 0},
         shortcut={"accuracy": 0.6, "majority": 0.25},
     )
-    names = pd.DataFrame({"path": "", "label": labels, "patient": ""})
+    names = pd.DataFrame(
+        {
+            "path": "",
+            "label": labels,
+            "patient": ("P" + images["group"].astype(str)).where(images["patient_known"], ""),
+        }
+    )
+    sites = ["<i>north" if group % 8 < 4 else "south" for group in images["group"]]
+    Subgroups(columns={"site": sites} if own else {}).save(paths.SUBGROUPS)
     links = pd.DataFrame([*links, (6, 9, "copy", 1)], columns=["a", "b", "kind", "score"])
     Audit(summary, names, pd.DataFrame({"row": []}), links, Masks.pack(iter([]))).save(paths.AUDIT)
     summary = SplitSummary(

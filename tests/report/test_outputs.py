@@ -185,6 +185,23 @@ def test_the_report_claims_an_independent_choice_only_without_folds(leaky, repea
     assert "its validation figure can differ from the curve's" in words(leaky)
 
 
+def test_patients_and_subgroups_reach_the_metrics_and_the_report(leaky, repeated):
+    summary = read_json(leaky / "metrics/summary.json")
+    assert (summary["patients"], summary["patient_accuracy"]) == (
+        10,
+        0.9,
+    )  # the first is wrong on both images
+    assert "each of the 10 known patients, it is right on 90.0%" in words(leaky)
+    assert "Found487 files" in words(leaky) and "Included40 patients, 480 images" in words(leaky)
+    sites = read_json(repeated / "metrics/details.json")["by_model"]["hybrid"]["subgroups"]["site"]
+    assert sum(site["images"] for site in sites.values()) == 216
+    assert (
+        "site: <i>north" in words(repeated)
+        and "<i>north" not in page(repeated)
+        and "Fold 2" in words(repeated)
+    )
+
+
 def test_rounding_hides_no_leak_and_no_error():
     shares = [0, 1 / 7200, 0.25, 7199 / 7200, 1]
     assert [percent(share) for share in shares] == ["0.0%", "<0.1%", "25.0%", ">99.9%", "100.0%"]

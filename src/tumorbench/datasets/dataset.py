@@ -26,6 +26,7 @@ class Dataset:
     identities: Identities = field(default_factory=Identities)
     method: str = "the publisher's own layout"  # what the table was read from
     left_out: dict[str, list[str]] = field(default_factory=dict)  # the reason -> the files
+    other_columns: pd.DataFrame = field(default_factory=pd.DataFrame)  # of the manifest, by their headings
 
     def __len__(self) -> int:
         return len(self.table)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from tumorbench.datasets.contents import Contents, LeftOut, is_table, survey
-from tumorbench.datasets.dataset import Dataset
+from tumorbench.datasets.dataset import COLUMNS, Dataset
 from tumorbench.datasets.folders import is_mask, pair_masks, shared_folder, table_from_folders
 from tumorbench.datasets.identity import id_key, join_ids
 from tumorbench.datasets.levels import PATIENT, folders_of, parse_layout
@@ -124,7 +124,8 @@ def _identified(
     gaps = [f"{label} in {split}" for split, label in counts.index[counts == 0]]
     warn(f"Classes without images in one split of {root}", gaps)
     _note(left_out)
-    return Dataset(root, table.assign(patient=patients), identities, method, left_out)
+    others = table.drop(columns=COLUMNS)
+    return Dataset(root, table[COLUMNS].assign(patient=patients), identities, method, left_out, others)
 
 
 def _note(left_out: LeftOut) -> None:

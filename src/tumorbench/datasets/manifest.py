@@ -42,7 +42,7 @@ def read_manifest(file: File) -> pd.DataFrame:
     table["label"] = merge_labels("" if is_no_label(text) else text for text in table["label"])
     typed_splits = table["split"]
     table["split"] = [normalise_split(text) or text for text in typed_splits]
-    repeated = table.duplicated()
+    repeated = table.duplicated(COLUMNS)
     warn(f"{file} repeats rows, which count once. Lines", [str(line) for line in table.index[repeated]])
     table = table[~repeated]
     faults = sorted([*_faults_in_cells(table), *_missing_files(table, folder_of(file))])
@@ -51,7 +51,7 @@ def read_manifest(file: File) -> pd.DataFrame:
 
 
 def read_rows(file: File, required: tuple[str, ...] = ("path",)) -> pd.DataFrame:
-    """COLUMNS as trimmed text, indexed by line number, with paths in one form."""
+    """COLUMNS and then any others, as trimmed text, indexed by line number, with paths in one form."""
     rows = read_lines(file, lambda cell: HEADINGS.get(spelling_key(cell)) == "path")
     if not rows:
         raise UserError(f"{file} has no column named path. {FORM}")
@@ -68,7 +68,9 @@ def read_rows(file: File, required: tuple[str, ...] = ("path",)) -> pd.DataFrame
         column: [row[position] if position < len(row) else "" for row in rows.values()]
         for column, position in positions.items()
     }
-    table = pd.DataFrame(cells, index=list(rows)).reindex(columns=COLUMNS, fill_value="")
+    table = pd.DataFrame(cells, index=list(rows)).reindex(
+        columns=[*dict.fromkeys([*COLUMNS, *cells])], fill_value=""
+    )
     for column in ("path", "mask"):
         table[column] = [name and posixpath.normpath(name.replace("\\", "/")) for name in table[column]]
     return table
@@ -87,9 +89,9 @@ def _find_columns(file: File, header: list[str], required: tuple[str, ...]) -> d
             positions[column] = found[0]
         elif column in required:
             raise UserError(f"{file} has no column named {column}. {FORM}")
-    if "label" in required:  # the other readers want only the paths
-        ignored = [cell for place, cell in enumerate(header) if cell and place not in positions.values()]
-        warn(f"Only {', '.join(COLUMNS)} are read from {file}. Ignored columns", ignored)
+    for place, (cell, key) in enumerate(zip(header, keys, strict=True)):
+        if key and key not in COLUMNS and place not in positions.values():
+            positions.setdefault(cell, place)
     return positions
 
 

@@ -12,6 +12,7 @@ class Reading(Record):
     id_sources: dict[str, int]  # how many images have an id from each
     without_id: int
     left_out: dict[str, int]  # files, by the reason
+    other_columns: list[str] = []  # noqa: RUF012 (pydantic copies it)
 
     @classmethod
     def of(cls, dataset: Dataset) -> "Reading":
@@ -23,6 +24,7 @@ class Reading(Record):
             patients=len(set(table["patient"]) - {""}),
             id_sources=dataset.identities.sources,
             without_id=(table["patient"] == "").sum(),
+            other_columns=list(dataset.other_columns),
             left_out={reason: len(names) for reason, names in dataset.left_out.items() if names},
         )
 
@@ -47,7 +49,10 @@ class Reading(Record):
         }
 
     def __str__(self) -> str:
-        return "\n".join(f"  {heading}: {text}" for heading, text in self.lines().items())
+        others = (
+            {"Other columns, for `subgroups`": ", ".join(self.other_columns)} if self.other_columns else {}
+        )
+        return "\n".join(f"  {heading}: {text}" for heading, text in (self.lines() | others).items())
 
 
 def shared_patients(dataset: Dataset, other: Dataset) -> int:

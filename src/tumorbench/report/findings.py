@@ -9,9 +9,10 @@ from pydantic import field_serializer, field_validator
 from tumorbench.arrays import Mask
 from tumorbench.evaluation.metrics import Accuracy, Metrics
 from tumorbench.explain.result import Localisation, MapMetrics
+from tumorbench.report.cohort import Cohort, Part, PatientScores
 from tumorbench.report.results import ModelResults, Results
 from tumorbench.splitting.split import Split
-from tumorbench.statistics.figures import Figures, spread
+from tumorbench.statistics.figures import Estimate, Figures, spread
 from tumorbench.statistics.paired import Pair, compare_pairs
 
 
@@ -39,6 +40,8 @@ class ModelFindings(Figures):
     val_brier: float
     temperature: float
     test: Metrics
+    patient_accuracy: Estimate
+    subgroups: dict[str, dict[str, PatientScores]]
     sd: dict[str, float | None]
     accuracy_by_seed: list[float | None]
     leaked: Accuracy
@@ -72,17 +75,19 @@ class Findings(Figures):
     fingerprint: str
     test_images: int
     test_groups: int
+    patients: int  # the known ones that were tested
     test_leaked: int
     leaked_share: float
     patient_known_share: float
     classes: dict[str, Census]
+    cohort: dict[str, Part]
     by_model: dict[str, ModelFindings]  # in the order of their validation scores
     pairs: list[Pair]
 
 
 def find(study: Results) -> Findings:
     split = study.split
-    models = {name: _over_seeds(results) for name, results in study.models.items()}
+    models = {name: _over_seeds(results, study.cohort) for name, results in study.models.items()}
     order = sorted(models, key=lambda name: (-models[name].val_accuracy, models[name].val_brier))
     correct = {name: np.stack([scores.correct for scores in study.models[name].test]) for name in order}
     return Findings(
@@ -91,12 +96,14 @@ def find(study: Results) -> Findings:
         fingerprint=split.summary.fingerprint,
         test_images=split.tested.sum(),
         test_groups=len(set(split.groups[split.tested])),
+        patients=study.cohort.count(split.tested).patients,
         test_leaked=split.leaked.sum(),
         leaked_share=split.leaked[split.tested].mean(),
         patient_known_share=split.patient_known.mean(),
         classes={
             name: _census(split, split.labels == index) for index, name in enumerate(study.store.classes)
         },
+        cohort=study.cohort.parts(study.store.classes),
         by_model={name: models[name] for name in order},
         pairs=compare_pairs(correct, split.groups[split.tested]),
     )
@@ -112,7 +119,7 @@ def _census(split: Split, members: Mask) -> Census:
     )
 
 
-def _over_seeds(results: ModelResults) -> ModelFindings:
+def _over_seeds(results: ModelResults, cohort: Cohort) -> ModelFindings:
     run, seeds = results.runs[0].run, results.assessments
     settings = run.settings
     changes = ({"depth": settings["depth"]} if settings.get("depth") else {}) | settings.get("options", {})
@@ -133,6 +140,8 @@ def _over_seeds(results: ModelResults) -> ModelFindings:
         val_brier=fmean(seed.val_brier for seed in seeds),
         temperature=fmean(fitted.temperature for fitted in results.runs),
         test=Metrics.average([seed.test for seed in seeds]),
+        patient_accuracy=cohort.score(results.test, cohort.split.tested).patient_accuracy,
+        subgroups=cohort.by_subgroup(results.test),
         sd={
             key: spread([test[key] for test in tests])
             for key in ("accuracy", "macro_f1", "macro_auroc", "ece")

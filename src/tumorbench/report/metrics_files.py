@@ -64,6 +64,8 @@ def _headline(findings: Findings, model: ModelFindings) -> dict[str, Any]:
     }
     return {
         **_pick(model.test, ACCURACY),
+        **_pick(model, ("patient_accuracy", "patient_accuracy_low", "patient_accuracy_high")),
+        "patients": findings.patients,
         "accuracy_sd": model.sd["accuracy"],
         "leaked_share": findings.leaked_share,
         "accuracy_leaked": model.leaked.accuracy.value,

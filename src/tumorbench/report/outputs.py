@@ -25,6 +25,8 @@ def overview(findings: Findings) -> str:
     lines = [f"Test accuracy{' on synthetic data' if findings.synthetic else ''}, best on validation first:"]
     for name, model in findings.by_model.items():
         line = "{value:6.1%} ({low:.1%} to {high:.1%})".format(**dict(model.test.accuracy))
+        if findings.patients:
+            line += f", by patient {model.patient_accuracy.value:.1%}"
         if findings.test_leaked:
             parts = {"leaked": model.leaked.accuracy.value, "clean": model.clean.accuracy.value}
             line += "".join(f", {part} {value:.1%}" for part, value in parts.items() if value is not None)

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from tumorbench import paths
 from tumorbench.audit.result import Audit
 from tumorbench.datasets.reading import Reading
+from tumorbench.datasets.subgroups import Subgroups
 from tumorbench.evaluation.cost import Cost
 from tumorbench.evaluation.external import External
 from tumorbench.evaluation.metrics import Assessment
 from tumorbench.evaluation.scores import FittedRun, Scores
 from tumorbench.explain.result import Explanation
+from tumorbench.report.cohort import Cohort
 from tumorbench.splitting.split import Split
 from tumorbench.store.store import Store
 from tumorbench.training.settings import Searches
@@ -43,6 +45,7 @@ class Results:
         self.seeds = seeds
         self.store, self.audit = Store.load(paths.STORE), Audit.load(paths.AUDIT)
         self.split, self.external = Split.load(paths.SPLIT), External.load(paths.EXTERNAL)
+        self.cohort = Cohort(self.split, self.audit.images["patient"], Subgroups.load(paths.SUBGROUPS))
         self.models = {name: ModelResults.load(name, seeds) for name in models}
         run = self.models[models[0]].runs[0].run
         healthy = run.healthy_index(self.store.classes)

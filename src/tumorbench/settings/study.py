@@ -25,6 +25,7 @@ class Study(Schedule):
     external: str = "none"
     external_ids: Literal["shared", "separate"] = "shared"
     layout: str = AUTO
+    subgroups: list[str] = Field(default_factory=list)
     healthy_class: str = "notumor"
     split: Literal["auto", "grouped", "published"] = "auto"
     split_seed: NonNegativeInt = 42
