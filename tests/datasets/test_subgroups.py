@@ -6,8 +6,12 @@ from tumorbench.datasets.subgroups import Subgroups
 from tumorbench.errors import UserError
 
 
-def subgroups(heading, cells, name=None):
-    dataset = Dataset(None, pd.DataFrame(), other_columns=pd.DataFrame({heading: cells}))
+def subgroups(heading, cells, name=None, patients=""):
+    dataset = Dataset(
+        None,
+        pd.DataFrame({"patient": patients}, range(len(cells))),
+        other_columns=pd.DataFrame({heading: cells}),
+    )
     return Subgroups.of(dataset, [name or heading]).columns[name or heading]
 
 
@@ -40,3 +44,8 @@ def test_spellings_merge_and_a_missing_column_lists_the_choices():
     assert subgroups("Scanner Model", ["GE", "ge", "unknown"], "scanner_model") == ["GE", "GE", "not stated"]
     with pytest.raises(UserError, match=r"names gender.*: Sex"):
         subgroups("Sex", ["F"], "gender")
+
+
+def test_a_value_on_one_of_a_patients_rows_holds_for_the_blank_ones():
+    found = subgroups("site", ["x", "", "x", "y", "", "z", ""], patients=["a", "a", "b", "b", "b", "", ""])
+    assert found == ["x", "x", "x", "y", "not stated", "z", "not stated"]

@@ -36,10 +36,17 @@ class Subgroups(Record):
         columns = {}
         for name in names:
             cells = dataset.other_columns[headings[spelling_key(name)]]
-            cells = cells.mask(cells.map(is_no_label), "")
+            cells = _filled(cells.mask(cells.map(is_no_label), ""), dataset.table["patient"])
             values = _age_bands(name, cells) if AGE_HEADING.fullmatch(name) else merge_labels(cells)
             columns[name] = [value or NOT_STATED for value in values]
         return cls(columns=columns)
+
+
+def _filled(cells: pd.Series, patients: pd.Series) -> pd.Series:
+    """A sheet often gives a patient's sex or age on one row only. It then holds for the blank ones."""
+    stated = cells[(cells != "") & (patients != "")].groupby(patients)
+    only_value = stated.first()[stated.nunique() == 1]
+    return cells.mask(cells == "", patients.map(only_value).fillna(""))
 
 
 def _age_bands(name: str, cells: pd.Series) -> list[str]:
