@@ -89,6 +89,8 @@ def audit(
     dataset, other = locate(data, layout), locate_second(against, layout) if against else None
     known = None if reference == "none" else locate_second(reference, layout)
     print(f"{data}\n{Reading.of(dataset)}")
+    if other:
+        print(f"{against}\n{Reading.of(other)}")
     result = run.audit(dataset, known)
     if other:
         ours, theirs = run.overlap(dataset, other, known, shared_ids=not separate_ids)

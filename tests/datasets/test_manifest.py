@@ -85,6 +85,7 @@ def test_every_fault_is_named_with_its_line(write):
         ("", "utf-8", "no column named path"),
         ("path,kind\nimg/1.png,a", "utf-8", "no column named label"),
         ("path,label,Label\nimg/1.png,a,b", "utf-8", "more than one label column"),
+        ("path,label,patient\nimg/1.png,a,1.23450E+11", "utf-8", "line 2: a spreadsheet has rounded"),
         ("path,label\n", "utf-8", "lists no images"),
         ("path,label\nimg/1.png,glioma, low grade", "utf-8", "more cells than headings"),
         ('path,label\nimg/1.png,"a\nimg/3.png,b\n', "utf-8", "quot"),

@@ -58,13 +58,16 @@ def truth_of(dataset):
         "{id}/2024-03-0{view}/{label}/1.png",
         "{plane}/{label}/{id}/1.png",
         "site{view}/{label}/{id}/1.png",
+        "202{view}/{label}/{id}/1.png",
+        "{label}/2020-01-1{view}/{id}/1.png",
+        "{label}/IDH{view}_mut/{id}/1.png",
     ],
 )
 def test_clear_layouts_give_the_true_patients(tmp_path, write_images, pattern):
     assert truth_of(open_dataset(write_images(tmp_path, names(pattern)))) == names(pattern)
 
 
-@pytest.mark.parametrize("level", ["{plane}", "T1_{plane}", "batch{view}", "grade{view}"])
+@pytest.mark.parametrize("level", ["{plane}", "T1_{plane}", "batch{view}", "grade{view}", "10{view}_COR_T2"])
 def test_planes_and_batches_are_not_patients(tmp_path, write_images, level):
     reading = Reading.of(open_dataset(write_images(tmp_path, names(f"{{label}}/{level}/{{id}}.png"))))
     assert (reading.classes, reading.patients, reading.without_id) == ({"glioma": 12, "notumor": 12}, 0, 24)
@@ -74,8 +77,9 @@ def test_planes_and_batches_are_not_patients(tmp_path, write_images, level):
     ("pattern", "right", "patients"),
     [
         ("{label}/{name}/{view}.png", "class/patient", 8),
-        ("{label}/202{view}/{id}.png", "class/any", 0),
+        ("{label}/202{view}/{id}.png", "class", 0),
         ("{name}/{label}/{view}.png", "patient/class", 8),
+        ("202{view}/{label}/{id}.png", "any/class", 0),
     ],
 )
 def test_an_unclear_layout_prints_each_reading_and_the_right_one_works(
@@ -110,7 +114,9 @@ def test_folders_named_after_people_are_known_by_their_headers(tmp_path, write_d
     assert (reading.classes, reading.patients) == ({"": 24}, 8)
 
 
-@pytest.mark.parametrize("header", ["{id}", "SERIES{id}{view}", "ANONYMOUS", "", "STUDY-X", "n/a"])
+@pytest.mark.parametrize(
+    "header", ["{id}", "SERIES{id}{view}", "ANONYMOUS", "", "STUDY-X", "n/a", "MRN10{view}0"]
+)
 def test_headers_add_to_the_folders_and_never_outrank_them(tmp_path, write_dicom, picture, header):
     truth = names("{label}/{id}/{view}.dcm")
     for number, (name, (_, patient)) in enumerate(truth.items()):
@@ -136,14 +142,48 @@ def test_the_manifest_the_folder_and_the_header_are_joined(tmp_path, write_dicom
 
 
 def test_ids_that_may_be_one_person():
-    for spellings in (["007", "7", "7.0", " 7"], ["MRN-001", "mrn1", "MRN 01"], ["1-12", "01_12"]):
+    for spellings in (
+        ["007", "7", "7.0", " 7"],
+        ["MRN-001", "mrn1", "MRN 01"],
+        ["1-12", "01_12"],
+        ["sub-01_ses-1", "sub-01_ses-2", "sub-1_T1"],
+        ["UPENN-00001_11", "UPENN-00001_21"],
+    ):
         assert len(set(map(id_key, spellings))) == 1
-    distinct = ["1-12", "11-2", "112", "A1", "B1", "10", "1", "0", "张三", "李四"]
+    distinct = [
+        "1-12",
+        "11-2",
+        "112",
+        "A1",
+        "B1",
+        "10",
+        "1",
+        "0",
+        "张三",
+        "李四",
+        "TCGA-02-0003",
+        "TCGA-02-0006",
+    ]
     assert len(set(map(id_key, distinct))) == len(distinct)
 
 
 @pytest.mark.parametrize(
-    "placeholder", ["unknown", "N/A", "NA", "#N/A", "-", "?", "Anonymized", "None", "nan"]
+    "placeholder",
+    [
+        "unknown",
+        "N/A",
+        "NA",
+        "#N/A",
+        "-",
+        "?",
+        "Anonymized",
+        "None",
+        "nan",
+        "#REF!",
+        "not recorded",
+        "-1",
+        "Anonymous Patient",
+    ],
 )
 def test_a_placeholder_is_no_id(placeholder):
     patients, _ = join_ids({"the manifest": ["0", placeholder, "1", placeholder]}, ["a"] * 4)
@@ -181,7 +221,7 @@ def test_what_is_not_a_scan_is_left_out_and_counted(tmp_path, write_dicom, pictu
         "a table that was not read": 1,
         "a localiser": 2,
         "a DICOM segmentation": 1,
-        "a DICOM object without an image": 2,
+        "a DICOM object that is no scan": 2,
         "unlabelled": 1,
     }
     assert all(name in caplog.text for name in ("billing.csv", "a/IM3", "b/SR", "pred/IM1"))
@@ -199,7 +239,11 @@ def test_a_patient_folder_named_unknown_keeps_its_images(tmp_path, write_images)
     [
         ("a/1.png", "a/1_seg.png"),
         ("a/1.png", "a/1_mask_1.png"),
-        ("a/1.jpg", "a/1-Mask.png"),
+        ("a/1.jpg", "a/1Mask.png"),
+        ("a/1.png", "a/mask_1.png"),
+        ("a/1.png", "a_mask/1.png"),
+        ("a/image.png", "a/mask.png"),
+        ("a/1.png", "a/GT/1.png"),
         ("a/1.png", "a/masks/1.png"),
         ("a/images/1.png", "a/masks/1_mask.png"),
     ],
@@ -232,7 +276,7 @@ def test_a_table_beside_the_images_is_used_if_complete_and_else_refused(tmp_path
     truth = names("{label}/{name}{view}.png")
     write_images(tmp_path, truth)
     lines = [
-        "filename,class,subject",
+        "filename,class,Patient No",
         *(f"{name},{label},{patient}" for name, (label, patient) in truth.items()),
     ]
     (tmp_path / "metadata.csv").write_text("\n".join(lines))
@@ -255,3 +299,102 @@ def test_a_class_that_may_be_the_healthy_one_has_to_be_settled():
         check_healthy_class("notumor", ["No", "Yes"])
     for name, classes in (("no", ["No", "Yes"]), ("none", ["No", "Yes"]), ("notumor", ["LGG", "HGG"])):
         assert check_healthy_class(name, classes) is None
+
+
+@pytest.mark.parametrize(
+    ("pattern", "right"),
+    [
+        ("{name}/T1 {plane}/1.png", "patient"),
+        ("Hospital{plane}/{label}X/{id}/1.png", "any/class/patient"),
+        ("{plane}ville/{label}X/{name}.png", "any/class"),
+        ("BT{id[3]}{id[5]}/{view}.png", "patient"),
+    ],
+)
+def test_unfamiliar_names_are_not_taken_for_classes_without_asking(tmp_path, write_images, pattern, right):
+    with pytest.raises(UserError, match=f"-S layout={right} "):
+        open_dataset(write_images(tmp_path, names(pattern)))
+
+
+def test_a_plane_or_a_grade_is_never_a_patient_however_uneven_the_folders(tmp_path, write_images):
+    write_images(
+        tmp_path, [*names("{label}/{id}/{view}.png"), "notumor/axial/1.png", "glioma/grade2/MRN9/1.png"]
+    )
+    with pytest.raises(UserError, match=r"would be patients.*\n  axial\n  grade2"):
+        open_dataset(tmp_path)
+
+
+@pytest.mark.parametrize(("folder", "layout"), [("MRN00", "auto"), ("BT0", "class/patient")])
+def test_a_set_with_one_class_keeps_its_label_and_ids(tmp_path, write_images, folder, layout):
+    write_images(tmp_path, [f"glioma/{folder}{number}/1.png" for number in range(3)])
+    table = locate_second(str(tmp_path), layout).table
+    assert set(table["label"]) == {"glioma"} and list(table["patient"]) == [f"{folder}{n}" for n in range(3)]
+
+
+def test_two_numberings_do_not_chain_everyone_together():
+    folders, headers = [f"{n:03}" for n in range(8)], [str(n + 1) for n in range(8)]
+    assert join_ids({"folders": folders, "DICOM headers": headers}, ["a"] * 8)[0] == folders
+
+
+def test_an_examination_joins_ids_but_is_none(tmp_path, write_dicom, picture):
+    for number, (patient, study) in enumerate(
+        [("A1", "1.1"), ("A2", "1.1"), ("", "1.1"), ("B1", "1.2"), ("", "1.3")]
+    ):
+        write_dicom(tmp_path / f"{number}.dcm", picture, PatientID=patient, StudyInstanceUID=study)
+    assert list(open_dataset(tmp_path).table["patient"]) == ["A1", "A1", "A1", "B1", ""]
+
+
+def test_every_column_of_ids_is_joined_and_a_likely_one_is_not_passed_over(tmp_path, write_images):
+    write_images(tmp_path, ["0.png", "1.png", "2.png"])
+    rows = "0.png,a,S0,M1\n1.png,a,S1,M1\n2.png,a,S2,M2\n"
+    (tmp_path / "manifest.csv").write_text(f"path,label,patient,MRN\n{rows}")
+    assert list(open_dataset(tmp_path).table["patient"]) == ["S0", "S0", "S2"]
+    (tmp_path / "manifest.csv").write_text(f"path,label,image_id,BraTS21ID\n{rows}")
+    with pytest.raises(UserError, match=r"may hold ids.*\n  BraTS21ID$"):
+        open_dataset(tmp_path)
+
+
+@pytest.mark.parametrize("heading", ["file,category", "path,class"])
+def test_a_table_without_ids_does_not_displace_the_folders(tmp_path, write_images, heading):
+    truth = names("{label}/{id}/{view}.png")
+    (tmp_path / "qc.csv").write_text("\n".join([heading, *(f"{name},good" for name in truth)]))
+    assert truth_of(open_dataset(write_images(tmp_path, truth))) == truth
+
+
+def test_a_table_that_contradicts_the_folders_or_loses_their_split_is_refused(tmp_path, write_images):
+    for pattern, label in (("{label}/{id}{view}.png", "good"), ("{plane}/{label}/{id}.png", "")):
+        truth = {
+            name.replace("axial", "test").replace("coronal", "val").replace("sagittal", "train"): who
+            for name, who in names(pattern).items()
+        }
+        folder = write_images(tmp_path / f"set{label}", truth)
+        lines = [f"{name},{label or own},{patient}" for name, (own, patient) in truth.items()]
+        (folder / "list.csv").write_text("\n".join(["path,label,patient", *lines]))
+        with pytest.raises(UserError, match=r"list\.csv, with labels or patient ids"):
+            open_dataset(folder)
+
+
+@pytest.mark.parametrize(
+    ("tags", "kept"),
+    [
+        ({"SeriesDescription": "3PlaneLoc SSFSE"}, False),
+        ({"SeriesDescription": "Localizador"}, False),
+        ({"SeriesDescription": "T1 tumor mask"}, False),
+        ({"ImageType": ["DERIVED", "SECONDARY", "SCREEN SAVE"]}, False),
+        ({"Modality": "DOC"}, False),
+        ({"SOPClassUID": "1.2.840.10008.5.1.4.1.1.481.2"}, False),  # RT Dose
+        ({"SeriesDescription": "AX T1 stereotactic localizer post gad"}, True),
+        ({"SeriesDescription": "T1 block segmented"}, True),
+    ],
+)
+def test_which_dicom_images_are_scans(tmp_path, write_dicom, picture, tags, kept):
+    write_dicom(tmp_path / "1.dcm", picture)
+    write_dicom(tmp_path / "2.dcm", picture, **tags)
+    assert len(open_dataset(tmp_path)) == 1 + kept
+
+
+def test_a_manifest_without_ids_takes_them_from_clear_patient_folders(tmp_path, write_images):
+    truth = names("images/{id}/{view}.png")
+    lines = [f"{name},{label}" for name, (label, _) in truth.items()]
+    (tmp_path / "manifest.csv").write_text("\n".join(["path,label", *lines]))
+    write_images(tmp_path, truth)
+    assert truth_of(open_dataset(tmp_path)) == truth == truth_of(open_dataset(tmp_path, "any/patient"))

@@ -15,7 +15,7 @@ def subgroups(heading, cells, name=None, patients=""):
     return Subgroups.of(dataset, [name or heading]).columns[name or heading]
 
 
-@pytest.mark.parametrize("heading", ["age", "Age (years)", "PatientAge", "age_at_diagnosis"])
+@pytest.mark.parametrize("heading", ["age", "Age (years)", "PatientAge", "age_at_diagnosis", "Patient's Age"])
 def test_ages_go_into_bands(heading):
     bands = subgroups(heading, ["17.9", "18", "045Y", "59,5", "60 years", "90+", "", "N/A"])
     assert bands == [
@@ -31,7 +31,9 @@ def test_ages_go_into_bands(heading):
 
 def test_the_users_own_bands_and_other_numbers_stay():
     assert subgroups("age", ["20-49", "50+", ""]) == ["20-49", "50+", "not stated"]
-    assert subgroups("stage", ["1", "2"]) == ["1", "2"]
+    for heading in ("stage", "age_months", "age_group"):
+        assert subgroups(heading, ["1", "96"]) == ["1", "96"]
+    assert subgroups("MGMT", ["+", "-", "?"]) == ["+", "-", "not stated"]
 
 
 @pytest.mark.parametrize("wrong", ["1961", "old", "-3", "6M"])

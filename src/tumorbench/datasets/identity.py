@@ -3,14 +3,21 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-PLACEHOLDER = re.compile(
-    r"|unknown|anon|anonym(ous|i[sz]ed)?|deidentified|redacted|removed|missing|none|null|na|nan|tbd|x{2,}|"
-    r"not(available|known|applicable)|no(id|name)|patient(id)?"
+from tumorbench.datasets.names import is_placeholder
+
+# Words that tell a plane or a sequence.
+VIEWS = re.compile(
+    r"ax|axial|tra|transverse|cor|coronal|sag|sagittal|t[12](w|c|ce|gd|wi)?|flair|dwi|adc|swi|mprage"
 )
+# What follows an id to tell one of that patient's scans: a view, a session, a date or a short number.
+SCAN_SUFFIX = re.compile(
+    rf"(?<=\d)([\W_]+({VIEWS.pattern}|(ses|session|visit|scan|series)[\W_]?\d+|pre|post))+$|(?<=\d{{3}})_(\d\d?|\d{{8}})$"
+)
+NO_ID = re.compile(r"anon\D*|deidentified|redacted|removed|none|x{2,}|no(id|name)|patient(id)?")
 
 
 @dataclass(frozen=True)
@@ -24,35 +31,52 @@ def id_key(text: str) -> str:
 
     A spreadsheet turns 007 into 7 or 7.0. Joining two people only enlarges a group, but parting one leaks.
     """
-    text = unicodedata.normalize("NFKC", text).casefold().strip().removesuffix(".0")
+    text = SCAN_SUFFIX.sub("", unicodedata.normalize("NFKC", text).casefold().strip().removesuffix(".0"))
     numbered = re.sub(r"\d+", lambda digits: f"<{int(digits[0])}>", re.sub("[<>]", " ", text))
     return re.sub(r"[^\w<>]|_", "", numbered)
 
 
-def join_ids(evidence: Mapping[str, list[str]], labels: list[str]) -> tuple[list[str], Identities]:
-    """One id for each image, from each source's id for it. A person goes by the first id that was seen."""
+def join_ids(
+    evidence: Mapping[str, list[str]], labels: list[str], examinations: Sequence[str] = ()
+) -> tuple[list[str], Identities]:
+    """One id for each image, from each source's id for it. A person goes by the first id that was seen.
+
+    Images of one examination are one person's too, but an examination alone does not make a patient known.
+    """
+    from scipy.cluster.hierarchy import DisjointSet  # slow to import, and `plan` never gets here
+
     keys: dict[str, list[str]] = {}
     for source, texts in evidence.items():
         found = [_believed_key(text) for text in texts]
-        if not _is_boilerplate(found, [labels, *keys.values()]):
-            keys[source] = found
-    from scipy.cluster.hierarchy import DisjointSet  # slow to import, and `plan` never gets here
-
+        if any(found) and not _is_boilerplate(found, [labels, *keys.values()]):
+            # Two ways of numbering the same people may use the same numbers for different ones.
+            own_numbering = any(_mostly_differ(found, earlier) for earlier in keys.values())
+            keys[source] = [f"{source}:{key}" if key and own_numbering else key for key in found]
+    links = list(keys.values())
+    if examinations and not _is_boilerplate(list(examinations), [labels]):
+        links.append([uid and f"examination:{uid}" for uid in examinations])
     people = DisjointSet()
-    by_image = [[found[row] for found in keys.values() if found[row]] for row in range(len(labels))]
+    by_image = [[found[row] for found in links if found[row]] for row in range(len(labels))]
     for own in by_image:
         merge_all(people, own)
-    names: dict[str, dict[str, str]] = defaultdict(dict)  # person -> key -> its first spelling
+
+    spellings: dict[str, dict[str, str]] = defaultdict(dict)  # person -> key -> its first spelling
     for source, found in keys.items():
         for key, text in zip(found, evidence[source], strict=True):
             if key:
-                names[people[key]].setdefault(key, text)
-    ids = {person: list(spellings.values()) for person, spellings in names.items()}
+                spellings[people[key]].setdefault(key, text)
+    names: dict[str, str] = {}
+    aliases: dict[str, list[str]] = {}
+    for person, known in spellings.items():
+        name, *others = known.values()
+        while name in aliases:  # another source's numbering has used it
+            name += " (another)"
+        names[person], aliases[name] = name, others
     identities = Identities(
-        aliases={first: others for first, *others in ids.values() if others},
-        sources={source: sum(map(bool, found)) for source, found in keys.items() if any(found)},
+        aliases={name: others for name, others in aliases.items() if others},
+        sources={source: sum(map(bool, found)) for source, found in keys.items()},
     )
-    return [ids[people[own[0]]][0] if own else "" for own in by_image], identities
+    return [names.get(people[own[0]], "") if own else "" for own in by_image], identities
 
 
 def merge_all(people: Any, ids: list[Any]) -> None:
@@ -64,7 +88,12 @@ def merge_all(people: Any, ids: list[Any]) -> None:
 
 def _believed_key(text: str) -> str:
     key = id_key(text)
-    return "" if PLACEHOLDER.fullmatch(key) else key
+    return "" if is_placeholder(text) or text == "-1" or NO_ID.fullmatch(key) else key
+
+
+def _mostly_differ(ours: list[str], theirs: list[str]) -> bool:
+    differ = [one != other for one, other in zip(ours, theirs, strict=True) if one and other]
+    return sum(differ) > len(differ) / 2
 
 
 def _is_boilerplate(keys: list[str], columns: list[list[str]]) -> bool:

@@ -10,12 +10,19 @@ import pandas as pd
 
 from tumorbench.datasets.contents import Contents, LeftOut, is_table, survey
 from tumorbench.datasets.dataset import COLUMNS, Dataset
-from tumorbench.datasets.folders import is_mask, pair_masks, shared_folder, table_from_folders
+from tumorbench.datasets.folders import shared_folder, table_from_folders
 from tumorbench.datasets.identity import id_key, join_ids
-from tumorbench.datasets.levels import PATIENT, folders_of, parse_layout
+from tumorbench.datasets.levels import Layout, folders_of
 from tumorbench.datasets.listing import is_zip, list_names, open_root
-from tumorbench.datasets.manifest import folder_of, is_manifest, read_manifest, read_rows
-from tumorbench.datasets.names import is_no_label, is_usual_class, normalise_split
+from tumorbench.datasets.manifest import folder_of, id_columns, is_manifest, read_manifest, read_rows
+from tumorbench.datasets.mask_files import is_mask, pair_masks
+from tumorbench.datasets.names import (
+    is_no_class,
+    is_placeholder,
+    is_usual_class,
+    normalise_split,
+    without_placeholders,
+)
 from tumorbench.datasets.side_tables import listed_by, manifest_among, side_table
 from tumorbench.errors import UserError, warn
 from tumorbench.formats.dicom import Header
@@ -53,51 +60,61 @@ def _from_folders(contents: Contents, layout: str, left_out: LeftOut) -> Dataset
     )
     wrapper = shared_folder(contents.images)
     root = contents.root / wrapper if wrapper else contents.root
-    masks = pair_masks([name.removeprefix(wrapper) for name in contents.images])
-    headers = _scans(root, list(masks), left_out)
-    names = list(headers)
+    everything = [name.removeprefix(wrapper) for name in contents.images]
     # A folder such as `pred` says nothing about the levels of the others. Alone, it is just unlabelled data.
-    names = [name for name in names if not _in_unlabelled_folder(name)] or names
-    table, followed = table_from_folders(names, [headers[name].patient for name in names], layout)
-    table = table[~table["label"].map(is_no_label)].reset_index(drop=True)
-    left_out["unlabelled"] = sorted(headers.keys() - set(table["path"]))
-    header_ids = [headers[name].patient for name in table["path"]]
-    table["mask"] = table["path"].map(masks)
-    evidence = {"folders": list(table["patient"]), "DICOM headers": header_ids}
-    return _identified(root, table, evidence, f"folders, as {followed or 'any'}", left_out)
+    names = [name for name in everything if not _in_no_class(name)] or everything
+    unlabelled, headers = set(everything) - set(names), _scans(root, names, left_out)
+    masks = pair_masks(list(headers))
+    headers = {name: headers[name] for name in masks}
+    table, followed = table_from_folders(
+        [wrapper + name for name in headers], [header.patient for header in headers.values()], layout
+    )
+    table = table.assign(path=list(headers), mask=[masks[name] for name in headers])
+    labelled = table["label"] == without_placeholders(table["label"])
+    left_out["unlabelled"] = sorted([*unlabelled, *table["path"][~labelled]])
+    table = table[labelled].reset_index(drop=True)
+    return _identified(
+        root, table, {"folders": list(table["patient"])}, headers, f"folders, as {followed}", left_out
+    )
 
 
-def _in_unlabelled_folder(name: str) -> bool:
+def _in_no_class(name: str) -> bool:
     folders = [folder for folder in name.split("/")[:-1] if not normalise_split(folder)]
-    return any(map(is_no_label, folders[:1])) and not any(map(is_usual_class, folders))
+    at_top = (
+        folders and folders[0] != "-" and is_placeholder(folders[0]) and not any(map(is_usual_class, folders))
+    )
+    return bool(at_top) or any(map(is_no_class, folders))
 
 
 def _from_manifest(manifest: File, layout: str, left_out: LeftOut) -> Dataset:
     root, table = folder_of(manifest), read_manifest(manifest)
     headers = _scans(root, list(table["path"]), left_out)
     table = table[table["path"].isin(headers)].reset_index(drop=True)
-    typed, header_ids = list(table["patient"]), [header.patient for header in headers.values()]
-    folder_ids = _patient_folders(list(headers), [typed, header_ids], layout)
-    evidence = {"the manifest": typed, "folders": folder_ids, "DICOM headers": header_ids}
-    return _identified(root, table, evidence, "a manifest", left_out)
+    evidence = id_columns(table, manifest)
+    known = [*evidence.values(), [header.patient for header in headers.values()]]
+    evidence["folders"] = _patient_folders(list(headers), known, layout)
+    return _identified(root, table, evidence, headers, "a manifest", left_out)
 
 
 def _patient_folders(names: list[str], known_ids: list[list[str]], layout: str) -> list[str]:
-    """Under a manifest, the level that `layout` calls patients, or that is named after the known ids."""
-    wrapper = posixpath.commonprefix(names).rpartition("/")[0]
-    folders, _ = folders_of([name.removeprefix(f"{wrapper}/") for name in names])
-    kinds = [] if layout == "auto" else parse_layout(layout)
-    if PATIENT in kinds[: folders.shape[1]]:
-        return list(folders[kinds.index(PATIENT)])
-    for level in folders:
+    """Under a manifest, the level that `layout` calls patients, or that is named after the known ids.
+
+    If the manifest has no ids, it is the level that is clearly one of patients.
+    """
+    if layout != "auto" and (level := Layout.parse(layout).patient) is not None:
+        table, _ = table_from_folders(names, [], str(Layout(None, level)))
+        return list(table["patient"])
+    folders, _ = folders_of(names)
+    for _, folder_names in folders.items():
         for ids in known_ids:
             same = [
-                id_key(name) == id_key(known)
-                for name, known in zip(folders[level], ids, strict=True)
-                if known
+                id_key(name) == id_key(known) for name, known in zip(folder_names, ids, strict=True) if known
             ]
             if sum(same) > len(same) / 2:
-                return list(folders[level])
+                return list(folder_names)
+    if layout == "auto" and not any(known_ids[0]):
+        with suppress(UserError):
+            return list(table_from_folders(names, known_ids[-1], layout)[0]["patient"])
     return [""] * len(names)
 
 
@@ -117,9 +134,16 @@ def _scans(root: File, names: list[str], left_out: LeftOut) -> dict[str, Header]
 
 
 def _identified(
-    root: File, table: pd.DataFrame, evidence: dict[str, list[str]], method: str, left_out: LeftOut
+    root: File,
+    table: pd.DataFrame,
+    evidence: dict[str, list[str]],
+    headers: dict[str, Header],
+    method: str,
+    left_out: LeftOut,
 ) -> Dataset:
-    patients, identities = join_ids(evidence, list(table["label"]))
+    own = [headers[name] for name in table["path"]]
+    evidence = evidence | {"DICOM headers": [header.patient for header in own]}
+    patients, identities = join_ids(evidence, list(table["label"]), [header.examination for header in own])
     counts = table.groupby(["split", "label"]).size().unstack(fill_value=0).stack()
     gaps = [f"{label} in {split}" for split, label in counts.index[counts == 0]]
     warn(f"Classes without images in one split of {root}", gaps)
@@ -163,7 +187,9 @@ def find_images(paths: list[Path]) -> Iterator[File]:
                 files = list(_listed(contents.root / manifest))
             else:
                 _require_images(contents)
-                names = [name for name in contents.images if not is_mask(name)] or contents.images
+                wrapper = shared_folder(contents.images)
+                names = [name for name in contents.images if not is_mask(name.removeprefix(wrapper))]
+                names = names or contents.images
                 left_out["a mask"] = sorted(set(contents.images) - set(names))
                 files = [contents.root / name for name in _scans(contents.root, names, left_out)]
             _note(left_out)

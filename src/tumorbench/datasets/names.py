@@ -15,8 +15,12 @@ SPLITS = {
 _SPLIT_OF = {spelling: split for split, spellings in SPLITS.items() for spelling in spellings}
 _KNOWN_CLASS = re.compile(r"(glioma|meningioma|pituitary)s?(?:tumou?rs?)?|(?:no|non)tumou?rs?")
 
-_NO_LABEL = re.compile(
-    r"[-?/]+|n/?a|#n/a|nan|null|unknown|missing|tbd|unlabell?ed|unsorted|pred|predict(ions?)?|inference"
+_PLACEHOLDER = re.compile(
+    r"[-\N{EN DASH}\N{EM DASH}?/]+|#?n[/.]?a|#[\w/]+[!?]|nan|null|unk|unknown|missing|pending|tb[cd]|"
+    r"not(available|applicable|known|recorded|stated)"
+)
+_NO_CLASS = re.compile(
+    r"unlabell?ed|unsorted|pred|predict(ions?)?|inference|excluded|figures|thumbnails|icons|viewer|ihepdi"
 )
 _MAYBE_HEALTHY = re.compile(
     r"no|none|normal|healthy|negative|controls?|clear|nolesion|tumou?rfree|(normal|healthy)brain"
@@ -27,9 +31,20 @@ def is_usual_class(text: str) -> bool:
     return bool(_KNOWN_CLASS.fullmatch(spelling_key(text)))
 
 
-def is_no_label(text: str) -> bool:
-    """Whether it stands where a class would, to say that there is none."""
-    return bool(_NO_LABEL.fullmatch(spelling_key(text)))
+def is_placeholder(text: str) -> bool:
+    """Whether it stands where a value would, to say that there is none. Excel's errors count."""
+    return bool(_PLACEHOLDER.fullmatch(spelling_key(text)))
+
+
+def without_placeholders(texts: Iterable[str]) -> list[str]:
+    """A column with its placeholders emptied. Beside a plus, a minus is a value."""
+    texts = list(texts)
+    empty = set(filter(is_placeholder, set(texts))) - ({"-"} if "+" in texts else set())
+    return ["" if text in empty else text for text in texts]
+
+
+def is_no_class(folder: str) -> bool:
+    return bool(_NO_CLASS.fullmatch(spelling_key(folder)))
 
 
 def check_healthy_class(name: str, classes: list[str]) -> None:

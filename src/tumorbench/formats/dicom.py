@@ -17,11 +17,18 @@ if TYPE_CHECKING:
 SUFFIXES = (".dcm", ".dicom", ".ima")
 # Without a preamble, a file starts with an early tag of group 2 or 8, then a type or a short length.
 BARE_START = re.compile(rb"[\x02\x08]\x00[\x00-\x20]\x00([A-Z]{2}|[\x00-\x80]\x00\x00\x00)")
-LOCALISER = re.compile(r"locali[sz]er|scout|(?<![a-z])(survey|loc)(?![a-z])", re.IGNORECASE)
+# What an image is instead of a scan, if its type or its series' description matches.
+NOT_SCANS = {
+    "a localiser": r"^(?!.*stereota).*(locali[sz]|scout|smartbrain|calibration|"
+    r"(\b|_|plane)loc(\b|_)|survey|\b3.?pl\b)",
+    "a screenshot": r"screen.?(save|shot|capture)",
+    "a DICOM segmentation": r"(?<![a-z])(mask|seg|segmentation)(?![a-z])",
+}
 
 
 class Header(NamedTuple):
     patient: str = ""
+    examination: str = ""  # the study's UID
     not_a_scan: str = ""  # what the file is instead, if it is not
     shape: tuple[int, int] | None = None  # as stored, before its pixels are made square
 
@@ -34,13 +41,25 @@ def is_dicom(stream: IO[bytes]) -> bool:
 
 def header(stream: IO[bytes]) -> Header:
     scan = _read(stream, header_only=True)
-    patient, kind = str(scan.get("PatientID") or "").strip(), getattr(scan.get("SOPClassUID"), "name", "")
+    kind = getattr(scan.get("SOPClassUID"), "name", "")
     if "Segmentation" in kind:
-        return Header(patient, "a DICOM segmentation")
-    if "Rows" not in scan:  # if it should have had an image, it is damaged, and decoding names it
-        return Header(patient, "" if not kind or "Image" in kind else "a DICOM object without an image")
-    is_localiser = LOCALISER.search(f"{scan.get('ImageType', '')} {scan.get('SeriesDescription', '')}")
-    return Header(patient, "a localiser" if is_localiser else "", (scan.Rows, scan.Columns))
+        return Header(not_a_scan="a DICOM segmentation")
+    # A file that should have had an image, and has none, is damaged. Decoding names it.
+    is_other_object = "Storage" in kind and "Image" not in kind
+    if (
+        is_other_object
+        or (kind and "Image" not in kind and "Rows" not in scan)
+        or scan.get("Modality") == "DOC"
+    ):
+        return Header(not_a_scan="a DICOM object that is no scan")
+    words = f"{scan.get('ImageType', '')} {scan.get('SeriesDescription', '')}".lower()
+    patient = str(scan.get("PatientID") or scan.get("PatientName") or "").strip()
+    return Header(
+        patient="" if re.fullmatch("0{4,}", patient) else patient,
+        examination=str(scan.get("StudyInstanceUID") or ""),
+        not_a_scan=next((what for what, pattern in NOT_SCANS.items() if re.search(pattern, words)), ""),
+        shape=(scan.get("Rows", 0), scan.get("Columns", 0)),
+    )
 
 
 def frames(stream: IO[bytes]) -> tuple[int, Iterator[Values]]:

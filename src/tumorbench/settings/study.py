@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt
 
-from tumorbench.datasets.levels import parse_layout
+from tumorbench.datasets.levels import Layout
 from tumorbench.datasets.names import normalise_label
 from tumorbench.errors import UserError
 from tumorbench.settings.params import AUTO, Overrides, Schedule, choices, read_params
@@ -70,7 +70,7 @@ def load_study(path: Path) -> Study:
         if len(set(getattr(study, name))) < len(getattr(study, name)):
             raise UserError(f"`{name}` lists a value twice.")
     if study.layout != AUTO:
-        parse_layout(study.layout)
+        Layout.parse(study.layout)
     if study.folds > 1 and study.split == "published":
         raise UserError("The published split has one test set, so `folds` needs -S split=grouped.")
     if study.source == "none" and not source.archives:

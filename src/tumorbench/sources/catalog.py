@@ -85,11 +85,8 @@ def _no_classes(path: Path, dataset: Dataset) -> UserError:
             f"{path} has detection labels (YOLO boxes), and a study needs a class for each image. {manifest}"
         )
     message = f"Nothing in {path} gives a class: it was read from {dataset.method}. {manifest}"
-    if dataset.identities.sources.get("folders"):
-        as_classes = dataset.method.rpartition(" ")[2].replace("patient", "class")
-        message += (
-            f"\nIf the folders that look like patients are classes:\n  dvc exp run -S layout={as_classes}"
-        )
+    if "/" in first:
+        message += "\nIf the top folders are classes after all:\n  dvc exp run -S layout=class"
     return UserError(message)
 
 
