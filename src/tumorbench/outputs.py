@@ -21,7 +21,7 @@ def check_folder(folder: Path, option: str, inputs: list[Path]) -> None:
 
 def _folders_read(inputs: list[Path]) -> set[Path]:
     """Those that are named, and those in which a manifest's images lie, apart from the current one."""
-    from tumorbench.datasets.layout import input_files
+    from tumorbench.datasets.finding import input_files
     from tumorbench.datasets.manifest import is_manifest
 
     listed = {file.parent for path in inputs if is_manifest(path) for file in input_files(path)[1:]}

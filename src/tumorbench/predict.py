@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from tumorbench.arrays import Floats, Pixels
-from tumorbench.datasets.layout import find_images
+from tumorbench.datasets.finding import find_images
 from tumorbench.errors import UserError, log
 from tumorbench.formats.images import File, read_slices
 from tumorbench.formats.nifti import is_nifti

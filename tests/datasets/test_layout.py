@@ -5,7 +5,8 @@ import pytest
 from PIL import Image
 
 from tumorbench.datasets import listing
-from tumorbench.datasets.layout import find_images, open_dataset
+from tumorbench.datasets.finding import find_images
+from tumorbench.datasets.layout import open_dataset
 from tumorbench.datasets.names import merge_labels, normalise_label
 from tumorbench.errors import UserError
 from tumorbench.formats.images import read_image

@@ -1,7 +1,8 @@
 import openpyxl
 import pytest
 
-from tumorbench.datasets.layout import input_files, open_dataset
+from tumorbench.datasets.finding import input_files
+from tumorbench.datasets.layout import open_dataset
 from tumorbench.datasets.reading import Reading
 from tumorbench.errors import UserError
 

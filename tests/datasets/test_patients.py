@@ -10,8 +10,9 @@ from pydicom.uid import BasicTextSRStorage, GrayscaleSoftcopyPresentationStateSt
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from tumorbench.datasets.finding import find_images
 from tumorbench.datasets.identity import id_key, join_ids
-from tumorbench.datasets.layout import find_images, open_dataset
+from tumorbench.datasets.layout import open_dataset
 from tumorbench.datasets.names import check_healthy_class
 from tumorbench.datasets.reading import Reading
 from tumorbench.errors import UserError

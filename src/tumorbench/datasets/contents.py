@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from tumorbench.datasets.listing import is_zip, list_names, open_zip
 from tumorbench.datasets.manifest import MANIFEST_NAMES
 from tumorbench.datasets.tables import TABLES
-from tumorbench.formats.images import File, is_image
+from tumorbench.errors import UserError, warn
+from tumorbench.formats.dicom import Header
+from tumorbench.formats.images import File, is_image, read_header
 
 NOTES = (".txt", ".md", ".json", ".yaml", ".yml", "license", "licence", "readme")
 LeftOut = dict[str, list[str]]  # the reason -> the files
@@ -48,3 +50,29 @@ def survey(root: File) -> Contents:
     ):  # a zip can hold itself
         return survey(open_zip(root / inner[0]))
     return Contents(root, **names)
+
+
+def require_images(contents: Contents) -> None:
+    if not contents.images:
+        warn(f"In {contents.root}, no image of a known format", contents.strays)
+        raise UserError(f"{contents.root} holds no JPEG, PNG, TIFF, BMP, WebP, GIF, DICOM or NIfTI images.")
+
+
+def scan_headers(root: File, names: list[str], left_out: LeftOut) -> dict[str, Header]:
+    """The headers of those files that are scans. The others join `left_out`."""
+    headers, others = {}, defaultdict(list)
+    for name in names:
+        header = read_header(root / name)
+        if header.not_a_scan:
+            others[header.not_a_scan].append(name)
+        else:
+            headers[name] = header
+    left_out |= others
+    if not headers:
+        raise UserError(f"{root} holds no scan, only files that are {' or '.join(others)}.")
+    return headers
+
+
+def note_left_out(left_out: LeftOut) -> None:
+    for reason, names in left_out.items():
+        warn(f"Left out, as {reason}", names)

@@ -1,21 +1,27 @@
 """Open a folder, a zip or a manifest as a dataset."""
 
 import posixpath
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
 
-from tumorbench.datasets.contents import Contents, LeftOut, is_table, survey
+from tumorbench.datasets.contents import (
+    Contents,
+    LeftOut,
+    note_left_out,
+    require_images,
+    scan_headers,
+    survey,
+)
 from tumorbench.datasets.dataset import COLUMNS, Dataset
 from tumorbench.datasets.folders import shared_folder, table_from_folders
 from tumorbench.datasets.identity import id_key, join_ids
 from tumorbench.datasets.levels import Layout, folders_of
-from tumorbench.datasets.listing import is_zip, list_names, open_root
-from tumorbench.datasets.manifest import folder_of, id_columns, is_manifest, read_manifest, read_rows
-from tumorbench.datasets.mask_files import is_mask, pair_masks
+from tumorbench.datasets.listing import open_root
+from tumorbench.datasets.manifest import folder_of, id_columns, is_manifest, read_manifest
+from tumorbench.datasets.mask_files import pair_masks
 from tumorbench.datasets.names import (
     is_no_class,
     is_placeholder,
@@ -26,11 +32,11 @@ from tumorbench.datasets.names import (
 from tumorbench.datasets.side_tables import listed_by, manifest_among, side_table
 from tumorbench.errors import UserError, warn
 from tumorbench.formats.dicom import Header
-from tumorbench.formats.images import File, read_header
+from tumorbench.formats.images import File
 
 
 def open_dataset(path: Path, layout: str = "auto") -> Dataset:
-    """Images in no class folder, or all in a single folder, get the label ""."""
+    """Images in no class folder get the label ""."""
     return (
         _from_manifest(path, layout, {})
         if is_manifest(path)
@@ -53,7 +59,7 @@ def from_contents(contents: Contents, layout: str = "auto") -> Dataset:
 
 
 def _from_folders(contents: Contents, layout: str, left_out: LeftOut) -> Dataset:
-    _require_images(contents)
+    require_images(contents)
     used = {folder for name in contents.images for folder in _folders_above(name)}
     warn(
         f"Folders without images in {contents.root}", [name for name in contents.folders if name not in used]
@@ -63,7 +69,7 @@ def _from_folders(contents: Contents, layout: str, left_out: LeftOut) -> Dataset
     everything = [name.removeprefix(wrapper) for name in contents.images]
     # A folder such as `pred` says nothing about the levels of the others. Alone, it is just unlabelled data.
     names = [name for name in everything if not _in_no_class(name)] or everything
-    unlabelled, headers = set(everything) - set(names), _scans(root, names, left_out)
+    unlabelled, headers = set(everything) - set(names), scan_headers(root, names, left_out)
     masks = pair_masks(list(headers))
     headers = {name: headers[name] for name in masks}
     table, followed = table_from_folders(
@@ -88,7 +94,7 @@ def _in_no_class(name: str) -> bool:
 
 def _from_manifest(manifest: File, layout: str, left_out: LeftOut) -> Dataset:
     root, table = folder_of(manifest), read_manifest(manifest)
-    headers = _scans(root, list(table["path"]), left_out)
+    headers = scan_headers(root, list(table["path"]), left_out)
     table = table[table["path"].isin(headers)].reset_index(drop=True)
     evidence = id_columns(table, manifest)
     known = [*evidence.values(), [header.patient for header in headers.values()]]
@@ -118,21 +124,6 @@ def _patient_folders(names: list[str], known_ids: list[list[str]], layout: str) 
     return [""] * len(names)
 
 
-def _scans(root: File, names: list[str], left_out: LeftOut) -> dict[str, Header]:
-    """The headers of those files that are scans. The others join `left_out`."""
-    headers, others = {}, defaultdict(list)
-    for name in names:
-        header = read_header(root / name)
-        if header.not_a_scan:
-            others[header.not_a_scan].append(name)
-        else:
-            headers[name] = header
-    left_out |= others
-    if not headers:
-        raise UserError(f"{root} holds no scan, only files that are {' or '.join(others)}.")
-    return headers
-
-
 def _identified(
     root: File,
     table: pd.DataFrame,
@@ -147,65 +138,9 @@ def _identified(
     counts = table.groupby(["split", "label"]).size().unstack(fill_value=0).stack()
     gaps = [f"{label} in {split}" for split, label in counts.index[counts == 0]]
     warn(f"Classes without images in one split of {root}", gaps)
-    _note(left_out)
+    note_left_out(left_out)
     others = table.drop(columns=COLUMNS)
     return Dataset(root, table[COLUMNS].assign(patient=patients), identities, method, left_out, others)
-
-
-def _note(left_out: LeftOut) -> None:
-    for reason, names in left_out.items():
-        warn(f"Left out, as {reason}", names)
-
-
-def input_files(path: Path) -> list[Path]:
-    """Every file that opening `path` may read: those in a folder, and those that a table lists."""
-    names = list_names(path) if path.is_dir() else []
-    files = [path / name for name in names if not name.endswith("/")] if path.is_dir() else [path]
-    for manifest in [path] if is_manifest(path) else [file for file in files if is_table(file.name)]:
-        with suppress(UserError):  # opening the dataset says what is wrong, if it follows this table
-            table = read_rows(manifest)
-            files += [manifest.parent / name for name in (*table["path"], *table["mask"]) if name]
-    return list(dict.fromkeys(files))
-
-
-def find_images(paths: list[Path]) -> Iterator[File]:
-    """The scans of each path in turn: a folder's or zip's sorted, a manifest's in its order.
-
-    A file that is named or listed is passed on unchecked, so that a bad one fails alone when it is read.
-    """
-    for path in paths:
-        if is_manifest(path):
-            yield from _listed(path)
-        elif path.is_dir() or is_zip(path.name):
-            contents = survey(open_root(path))
-            left_out = {"no image of a known format": contents.strays}
-            if manifest := manifest_among(contents):
-                listed = listed_by(manifest, contents)
-                left_out["not listed in the manifest"] = [
-                    name for name in contents.images if name not in listed
-                ]
-                files = list(_listed(contents.root / manifest))
-            else:
-                _require_images(contents)
-                wrapper = shared_folder(contents.images)
-                names = [name for name in contents.images if not is_mask(name.removeprefix(wrapper))]
-                names = names or contents.images
-                left_out["a mask"] = sorted(set(contents.images) - set(names))
-                files = [contents.root / name for name in _scans(contents.root, names, left_out)]
-            _note(left_out)
-            yield from files
-        else:
-            yield path
-
-
-def _listed(manifest: File) -> Iterator[File]:
-    return (folder_of(manifest) / name for name in read_rows(manifest)["path"].unique() if name)
-
-
-def _require_images(contents: Contents) -> None:
-    if not contents.images:
-        warn(f"In {contents.root}, no image of a known format", contents.strays)
-        raise UserError(f"{contents.root} holds no JPEG, PNG, TIFF, BMP, WebP, GIF, DICOM or NIfTI images.")
 
 
 def _folders_above(name: str) -> Iterator[str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from tumorbench import paths
 from tumorbench.datasets.contents import NOTES
 from tumorbench.datasets.dataset import Dataset
-from tumorbench.datasets.layout import input_files
+from tumorbench.datasets.finding import input_files
 from tumorbench.errors import UserError, refuse
 from tumorbench.files import digest
 from tumorbench.records import Record
