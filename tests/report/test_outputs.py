@@ -202,6 +202,18 @@ def test_patients_and_subgroups_reach_the_metrics_and_the_report(leaky, repeated
     )
 
 
+def test_models_without_pretrained_weights_are_named_beside_those_with(leaky, tmp_path):
+    with chdir(root := shutil.copytree(leaky, tmp_path / "study")):
+        runs = Path("artifacts/results/evaluate/swin-1/runs.json")
+        runs.write_text(runs.read_text().replace('"pretrained": false', '"pretrained": true'))
+        lines = overview(write_outputs(Results([*MODELS], [1]), show_scans=False)).splitlines()
+    assert (
+        "from scratch, unlike the others: vit and notumor" in words(root)
+        and "unlike" not in page(leaky).partition('id="accuracy"')[0]
+    )
+    assert [line.split()[0] for line in lines if "from scratch" in line] == ["vit", "notumor"]
+
+
 def test_rounding_hides_no_leak_and_no_error():
     shares = [0, 1 / 7200, 0.25, 7199 / 7200, 1]
     assert [percent(share) for share in shares] == ["0.0%", "<0.1%", "25.0%", ">99.9%", "100.0%"]

@@ -60,6 +60,10 @@ class ModelFindings(Figures):
         return value or None
 
     @property
+    def from_scratch(self) -> bool:
+        return self.weights.startswith("none")
+
+    @property
     def located(self) -> dict[str, Localisation]:
         """The scores of each map and control over all masked test images. Empty without masks."""
         return (

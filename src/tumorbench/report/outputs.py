@@ -30,6 +30,8 @@ def overview(findings: Findings) -> str:
         if findings.test_leaked:
             parts = {"leaked": model.leaked.accuracy.value, "clean": model.clean.accuracy.value}
             line += "".join(f", {part} {value:.1%}" for part, value in parts.items() if value is not None)
+        if model.from_scratch:
+            line += ", from scratch"
         lines.append(f"  {name:{width}} {line}")
     lines.append(f"Test images found leaked: {findings.leaked_share:.1%}")
     lines.append(f"Images whose patient is known: {findings.patient_known_share:.1%}")
