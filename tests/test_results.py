@@ -208,7 +208,8 @@ def test_a_recorded_study_reaches_the_pages(copy, study):
         "| Bright map | | 50.0% (48.0-51.0) |",
     ):
         assert expected in results
-    assert "`vit`, on unseen groups | 80.0% (78.0-81.0); 1 of the 1 pairs" in readme
+    assert "`vit`, on unseen groups | 80.0% (78.0-81.0) |" in readme
+    assert "; 1 of the 1 pairs" in readme
     assert "beat every control | `beit` (from scratch) |" in readme
     assert not re.search(r"`beit`(?! \(from scratch\))", results)
 
