@@ -12,3 +12,8 @@ def spelling_key(text: str) -> str:
     text = unicodedata.normalize("NFKC", text).casefold().strip().rstrip(".")
     text = re.sub(r"(?<=\d)[\s_-]+(?=\d)", "/", text)
     return re.sub(r"(?<=\w)-(?=\w)|[\s_]", "", text)
+
+
+def words_of(text: str) -> list[str]:
+    """Its runs of letters and digits, in lower case."""
+    return re.split(r"[\W_]+", text.casefold())

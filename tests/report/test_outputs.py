@@ -166,6 +166,10 @@ def test_the_report_says_what_was_found(leaky, repeated, bare):
     assert not re.search(r"\bnan\b|\bNone%|told apart", text)
 
 
+def test_the_range_over_seeds_follows_the_figure_that_it_describes(repeated):
+    assert re.search(r"test images correctly\. That is the mean of 2 seeds", words(repeated))
+
+
 def test_the_report_names_a_brightness_prior_and_its_control(planted, leaky):
     text = words(compare(*planted({"lesion_lite": {"val": 3, "test": 3}})))
     assert "favours bright tissue" in text and "times the image's brightness 50.0%" in text

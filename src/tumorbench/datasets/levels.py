@@ -9,7 +9,7 @@ import pandas as pd
 from tumorbench.datasets.identity import VIEWS
 from tumorbench.datasets.names import is_usual_class, normalise_split
 from tumorbench.errors import UserError
-from tumorbench.spelling import spelling_key
+from tumorbench.spelling import spelling_key, words_of
 
 CLASS, PATIENT, ANY = "class", "patient", "any"
 FEW = 4  # more folders than this, with names that we do not know, may as well be patients
@@ -95,7 +95,7 @@ def guess_layout(folders: pd.DataFrame, header_ids: list[str]) -> Layout:
 
 def is_never_a_patient(name: str) -> bool:
     """Whether it tells a plane, a sequence or a grade, and has nothing else that could be an id."""
-    words = re.split(r"[\W_]+", name.casefold())
+    words = words_of(name)
     return all(map(VIEWS.fullmatch, words)) or bool(NUMBERED_CLASS.fullmatch(spelling_key(name)))
 
 
@@ -103,7 +103,7 @@ def _is_neither(folders: pd.DataFrame, level: int) -> bool:
     """Names of planes, series and the like. Many that never recur may still be one for each patient."""
 
     def is_container(name: str) -> bool:
-        words = re.split(r"[\W_]+", name.casefold())
+        words = words_of(name)
         return bool(CONTAINER.fullmatch(spelling_key(name)) or VIEWS.fullmatch(words[0]))
 
     names = folders[level]
@@ -116,7 +116,7 @@ def _is_neither(folders: pd.DataFrame, level: int) -> bool:
 
 def _is_numbered_series(name: str) -> bool:
     """As a scanner's export names it: 101_COR_T2. A longer number may be a patient's."""
-    number, *words = re.split(r"[\W_]+", name.casefold())
+    number, *words = words_of(name)
     return bool(re.fullmatch(r"\d{1,4}", number)) and len(words) > 1 and any(map(VIEWS.fullmatch, words))
 
 

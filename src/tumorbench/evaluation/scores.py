@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -94,7 +95,7 @@ class Scores:
     def groups(self) -> Rows:
         return self.table["group"].to_numpy(np.int64)
 
-    @property
+    @cached_property
     def predictions(self) -> Predictions:
         return Predictions(
             probabilities=self.table.filter(regex="^p_").to_numpy(np.float64),

@@ -38,9 +38,8 @@ class Schedule(Record):
 
 def read_params(path: Path, kind: type[R]) -> R:
     try:
-        with path.open("rb") as file:
-            content = yaml.safe_load(file)
-        as_typed = yaml.load(path.read_bytes(), yaml.BaseLoader)
+        text = path.read_bytes()
+        content, as_typed = yaml.safe_load(text), yaml.load(text, yaml.BaseLoader)
     except yaml.YAMLError as error:
         raise UserError(f"{path} is not valid YAML: {error}") from error
     if not isinstance(content, dict):
