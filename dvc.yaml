@@ -98,6 +98,7 @@ stages:
       - artifacts/plan/profile.json
       - artifacts/selected/${item}.json
       - artifacts/train/${item}-${seeds[0]}
+      - artifacts/split
       outs:
       - artifacts/results/profile/${item}.json
       - artifacts/timings/${item}.json

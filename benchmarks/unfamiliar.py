@@ -13,7 +13,8 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from tumorbench.arrays import Pixels
-from tumorbench.formats.images import read_image, read_slices
+from tumorbench.formats.images import read_image, stored_frames
+from tumorbench.formats.pixels import to_eight_bits
 from tumorbench.predict import Predictor
 
 SAMPLES = Path(skimage.data.__file__).parent
@@ -55,7 +56,8 @@ def pictures(seed: int) -> dict[str, list[Pixels]]:
     noise = [random.integers(256, size=(side, side), dtype=np.uint8) for side in random.integers(16, 512, 20)]
 
     def cropped(chosen: list[Path], count: int) -> list[Pixels]:
-        return [view for file in chosen for view in views(next(read_slices(file))[1], random, count)]
+        firsts = (to_eight_bits(next(stored_frames(file, [0], as_mask=False))) for file in chosen)
+        return [view for first in firsts for view in views(first, random, count)]
 
     return {
         "photos": cropped([file for file in files if file.stem not in MEDICAL], 5),

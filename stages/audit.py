@@ -9,8 +9,8 @@ from tumorbench.pipeline.stage import stage
 
 
 @stage
-def main(*, reference: Input, layout: str) -> None:
-    result = audit(open_bundle(paths.BUNDLE), reference.dataset(layout))
+def main(*, reference: Input, layout: str, series: list[str]) -> None:
+    result = audit(open_bundle(paths.BUNDLE), reference.dataset(layout, series))
     found = result.summary = result.summary.model_copy(
         update={"synthetic": About.load(paths.ABOUT).synthetic}
     )

@@ -11,15 +11,19 @@ from tumorbench.store.store import Framing
 
 
 @stage
-def main(*, external: Input, external_ids: str, reference: Input, layout: str, framing: Framing) -> None:
-    if (other := external.dataset(layout)) is None:
+def main(
+    *, external: Input, external_ids: str, reference: Input, layout: str, series: list[str], framing: Framing
+) -> None:
+    if (other := external.dataset(layout, series)) is None:
         return skip(paths.EXTERNAL)
     from tumorbench.audit.run import overlap
     from tumorbench.evaluation.overlap import pack_unseen
 
     dataset, seen = open_bundle(paths.BUNDLE), Split.load(paths.SPLIT).seen
     about = source_of("own" if external.path else external.value).about
-    ours, theirs = overlap(dataset, other, reference.dataset(layout), shared_ids=external_ids == "shared")
+    ours, theirs = overlap(
+        dataset, other, reference.dataset(layout, series), shared_ids=external_ids == "shared"
+    )
     found = pack_unseen(other, theirs, ours[seen], dataset.classes, about, framing, paths.EXTERNAL)
     external.verify()
     reference.verify()

@@ -7,14 +7,15 @@ from tumorbench.process import preload_torch
 
 
 @stage
-def main(model: str, seed: int, *, folds: int) -> None:
+def main(model: str, seed: int) -> None:
     if not selection(model):
         return skip(paths.profile(model), paths.timings(model))
     preload_torch()
     from tumorbench.evaluation.profile import count, time_model
     from tumorbench.pipeline.trained import checkpoints
+    from tumorbench.splitting.split import Split
 
-    _, checkpoint = next(checkpoints(model, seed, folds))
+    _, checkpoint = next(checkpoints(model, seed, Split.load(paths.SPLIT).summary.folds))
     cost, timings = count(checkpoint.model), time_model(checkpoint.model)
     cost.save(paths.profile(model))
     write_json(paths.timings(model), timings)  # apart from the counts, so that no stage depends on a timing

@@ -39,6 +39,18 @@ def toy_lesion(toy, tmp_path_factory):
     )
 
 
+@pytest.fixture(scope="session")
+def toy_scan_models(tmp_path_factory):
+    """The folders of lesion models that have learnt the toy scans, by whether those had masks."""
+    from toys import toy_run, toy_scans, trained
+
+    run, folders = toy_run("lesion", size=64, epochs=4, batch_size=24), {}
+    for masks in (False, True):
+        folder = tmp_path_factory.mktemp("scans")
+        folders[masks] = trained(run.changed(masks=masks), toy_scans(folder / "store", masks), folder)
+    return folders
+
+
 @pytest.fixture
 def cache(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("cache")

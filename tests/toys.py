@@ -6,6 +6,7 @@ import torch
 from tumorbench.datasets.about import About
 from tumorbench.settings.resolve import resolve
 from tumorbench.splitting.split import Split, SplitSummary
+from tumorbench.store.prepare import prepare, prepare_mask
 from tumorbench.store.store import Framing, Square, Store, write_store
 from tumorbench.training.job import Job, Sets
 from tumorbench.training.train import train
@@ -43,6 +44,28 @@ def toy_store(folder, change=lambda row, square: square):
     random, labels = np.random.default_rng(0), CLASSES * 32
     squares = [change(row, toy_square(label, random)) for row, label in enumerate(labels)]
     write_store(folder, squares, labels, CLASSES, Framing(size=64, crop=True), ABOUT)
+    return Store.load(folder)
+
+
+def toy_scan(label, random):
+    """Twelve slices on a wide canvas, and their masks. Three neighbours show the same lesion."""
+    squares, start = [toy_square("notumor", random) for _ in range(12)], random.integers(10)
+    squares[start : start + 3] = [toy_square(label, random)] * 3
+    slices = np.stack([square.image for square in squares])
+    slices[:, 1:4, 26:38] = 255  # so that framing keeps the grey levels
+    masks = np.stack([np.zeros((64, 64), bool) if one.mask is None else one.mask for one in squares])
+    return [np.pad(each, ((0, 0), (3, 9), (12, 4))) for each in (slices, masks)]
+
+
+def toy_scans(folder, masks):
+    random, labels, framing = np.random.default_rng(0), CLASSES * 32, Framing(size=64, crop=True)
+
+    def framed(image, mask):
+        square, box = prepare(image, framing)
+        return Square(square, prepare_mask(mask, image.shape, box, 64) if masks else None)
+
+    scans = [list(map(framed, *toy_scan(label, random))) for label in labels]
+    write_store(folder, scans, labels, CLASSES, framing, ABOUT)
     return Store.load(folder)
 
 

@@ -1,17 +1,15 @@
 """The `tumorbench` command. Each subcommand imports what it needs, so that `--help` is instant."""
 
-import csv
 import filecmp
 import sys
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from tumorbench import outputs, paths
-from tumorbench.errors import MOST_NAMED, UserError, reported, warn
-from tumorbench.files import atomic, spreadsheet_text
+from tumorbench.errors import UserError, reported, warn
 from tumorbench.process import tune_process
 
 app = typer.Typer(
@@ -22,6 +20,9 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 Model = Annotated[str, Argument(help="A checkpoint folder, or a model's name in this study.")]
+Series = Annotated[
+    list[str] | None, Option(help="Part of the name of the series to take. Repeat it to give others to try.")
+]
 
 
 def _checkpoint(model: str) -> Path:
@@ -69,6 +70,7 @@ def audit(
     reference: Annotated[str, Option(help="Data with patient ids and masks to inherit, or none.")] = "auto",
     against: Annotated[str | None, Option(help="Count the images that overlap with this data.")] = None,
     layout: Annotated[str, Option(help="What each folder level is, such as patient/class.")] = "auto",
+    series: Series = None,
     separate_ids: Annotated[
         bool, Option("--separate-ids", help="An id in --against is not the same person as here.")
     ] = False,
@@ -81,13 +83,14 @@ def audit(
     from tumorbench.datasets.reading import Reading, shared_patients
     from tumorbench.sources.catalog import NAMES, locate, locate_second, source_of
 
-    outputs.check_folder(
-        out, "--out", [Path(text).expanduser() for text in (data, reference, against) if text]
-    )
+    inputs = [Path(text).expanduser() for text in (data, reference, against) if text]
+    outputs.check_folder(out, "--out", inputs, replaces_own=True)
     if reference == "auto":
         reference = source_of(data).reference if data in NAMES else "none"
-    dataset, other = locate(data, layout), locate_second(against, layout) if against else None
-    known = None if reference == "none" else locate_second(reference, layout)
+    series = series or []
+    dataset = locate(data, layout, series)
+    other = locate_second(against, layout, series) if against else None
+    known = None if reference == "none" else locate_second(reference, layout, series)
     print(f"{data}\n{Reading.of(dataset)}")
     if other:
         print(f"{against}\n{Reading.of(other)}")
@@ -123,49 +126,33 @@ def audit(
 def predict(
     model: Model,
     files: Annotated[
-        list[Path], Argument(metavar="PATHS...", help="Images, volumes, folders, zips or manifests.")
+        list[Path], Argument(metavar="PATHS...", help="Pictures, volumes, folders, zips or manifests.")
     ],
+    slices: Annotated[bool, Option("--slices", help="A row for each slice of a scan.")] = False,
+    series: Series = None,
     maps: Annotated[Path | None, Option(help="Write heat-map overlays into this new folder.")] = None,
     method: Annotated[str, Option(help="The kind of map; auto was chosen on validation.")] = "auto",
+    masks: Annotated[Path | None, Option(help="Write the lesion's outlines into this new folder.")] = None,
     demo: Annotated[bool, Option("--demo", help="Allow a model that was trained on phantoms.")] = False,
     device: Annotated[str, Option(help="auto, cpu, cuda or mps.")] = "auto",
 ) -> None:
-    """Print a CSV row for each image or slice. Exits with 1 if any file could not be read."""
+    """Print a CSV row for each picture, series or volume. Exits with 1 if any file could not be read."""
     folder = _checkpoint(model)
-    if maps:
-        if maps.exists() and any(maps.iterdir()):
-            raise UserError(f"{maps} is not empty. Name a new folder with --maps.")
-        outputs.check_folder(maps, "--maps", files)
-    elif method != "auto":
+    written = {option: path for option, path in (("--maps", maps), ("--masks", masks)) if path}
+    for option, path in written.items():
+        outputs.check_folder(path, option, files)
+    if method != "auto" and not maps:
         raise UserError("--method needs a folder for the maps: add --maps.")
-    from PIL import Image
-
     from tumorbench.predict import Predictor
+    from tumorbench.predict.table import print_table
 
     predictor = Predictor(folder, device, demo)
     if predictor.card.data.synthetic:
         print("A demonstration: this model was trained on synthetic phantoms.", file=sys.stderr)
-    rows, failed = csv.writer(sys.stdout, lineterminator="\n"), 0
-    rows.writerow(
-        ["file", "slice", "status", "prediction", *(f"p_{c}" for c in predictor.classes), "map", "error"]
-    )
-    for number, found in enumerate(predictor.stream(files, method if maps else None), 1):
-        picture = ""
-        if maps and found.overlay is not None:
-            outputs.keep_out_of_git(maps)
-            picture = str(maps / f"{number:05}-{PurePath(found.file).stem[:100]}.png")
-            with atomic(Path(picture)) as scratch:
-                Image.fromarray(found.overlay).save(scratch, compress_level=1)
-        shares = [f"{found.probabilities[c]:.6f}" if found.probabilities else "" for c in predictor.classes]
-        cells = [found.file, found.slice, found.status, found.label, *shares, picture, found.error]
-        rows.writerow([spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in cells])
-        if found.error:
-            failed += 1
-            if failed <= MOST_NAMED:
-                print(f"ERROR: {found.error}", file=sys.stderr)
-    if failed > MOST_NAMED:
-        print(f"ERROR: and {failed - MOST_NAMED:,} more, which the `error` column gives.", file=sys.stderr)
-    raise typer.Exit(int(failed > 0))
+    found = predictor.stream(files, method if maps else None, bool(masks), slices, series or [])
+    for path in written.values():
+        outputs.keep_out_of_git(path)
+    raise typer.Exit(int(print_table(found, predictor.classes, maps, masks) > 0))
 
 
 @app.command()

@@ -6,8 +6,8 @@ from tumorbench.errors import UserError
 from tumorbench.files import LOCAL_ONLY, digest, sha256
 
 
-def check_folder(folder: Path, option: str, inputs: list[Path]) -> None:
-    """It has to be new, empty, or exactly as `seal` left it."""
+def check_folder(folder: Path, option: str, inputs: list[Path], replaces_own: bool = False) -> None:
+    """It has to be new or empty or, with `replaces_own`, exactly as `seal` left it."""
     for path in _folders_read(inputs):
         if folder.resolve().is_relative_to(path.resolve()):
             raise UserError(
@@ -15,7 +15,7 @@ def check_folder(folder: Path, option: str, inputs: list[Path]) -> None:
             )
     if folder.exists() and any(folder.iterdir()):
         marker = folder / ".gitignore"
-        if not (marker.is_file() and marker.read_bytes() == _seal(folder).encode()):
+        if not (replaces_own and marker.is_file() and marker.read_bytes() == _seal(folder).encode()):
             raise UserError(f"{folder} holds files that would be lost. Name a new folder with {option}.")
 
 

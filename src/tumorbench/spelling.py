@@ -17,3 +17,8 @@ def spelling_key(text: str) -> str:
 def words_of(text: str) -> list[str]:
     """Its runs of letters and digits, in lower case."""
     return re.split(r"[\W_]+", text.casefold())
+
+
+def natural_order(name: str) -> list[str | int]:
+    """A key that sorts slice2 before slice10."""
+    return [int(part) if place % 2 else part for place, part in enumerate(re.split(r"(\d+)", name))]

@@ -5,11 +5,11 @@ import pytest
 from PIL import Image
 
 from tumorbench.datasets import listing
-from tumorbench.datasets.finding import find_images
 from tumorbench.datasets.layout import open_dataset
 from tumorbench.datasets.names import merge_labels, normalise_label
 from tumorbench.errors import UserError
 from tumorbench.formats.images import read_image
+from tumorbench.predict.inputs import find
 
 
 def rows(dataset, *columns):
@@ -63,7 +63,7 @@ def test_ordinary_variation_changes_nothing(tmp_path, write_images, zip_folder, 
 
     dataset = open_dataset(path)
     assert rows(dataset, "path", "label", "split") == truth
-    assert list(dataset.decode(lambda row, image, mask: image[0, 0], "")) == list(range(6))
+    assert list(dataset.decode(lambda row, slices: slices.images[0, 0, 0], "")) == list(range(6))
     assert not caplog.text
 
 
@@ -176,7 +176,7 @@ def test_decoding_names_every_fault_at_once(tmp_path, write_images):
     (tmp_path / "list.csv").write_text("\n".join(lines))
     done = []
     with pytest.raises(UserError) as error:
-        done.extend(open_dataset(tmp_path / "list.csv").decode(lambda row, image, mask: row, ""))
+        done.extend(open_dataset(tmp_path / "list.csv").decode(lambda row, _: row, ""))
     first, second, third = str(error.value).splitlines()[1:]
     assert "1.png" in first and "4.png" in third
     assert "turned.png: this mask is 6 x 8, but its image 3.png is 8 x 6" in second
@@ -187,10 +187,10 @@ def test_decoding_is_ordered_and_runs_only_a_little_ahead(tmp_path, write_images
     dataset = open_dataset(write_images(tmp_path, [f"{number:03d}.png" for number in range(100)]))
     started = []
 
-    def work(row, image, mask):
+    def work(row, slices):
         started.append(row)
         time.sleep(0.1 if row == 0 else 0)
-        return row, image[0, 0]
+        return row, slices.images[0, 0, 0]
 
     results = dataset.decode(work, "")
     assert next(results) == (0, 0)
@@ -209,7 +209,8 @@ def test_finding_images_to_predict(tmp_path, write_images, zip_folder):
         "listed",
         "listed/manifest.csv",
     ]
-    *found, absent = find_images([tmp_path / path for path in [*paths, "absent.png"]])
+    everything = find([tmp_path / path for path in [*paths, "absent.png"]], series=[])
+    *found, absent = (root / item.file for root, item in everything)
     assert [read_image(file).max() for file in found] == [0, 1, 2, 1, 2, 3, 3]
     with pytest.raises(UserError, match=r"absent\.png: there is no such file"):
         read_image(absent)

@@ -226,7 +226,7 @@ def test_what_is_not_a_scan_is_left_out_and_counted(tmp_path, write_dicom, pictu
         "unlabelled": 1,
     }
     assert all(name in caplog.text for name in ("billing.csv", "a/IM3", "b/SR", "pred/IM1"))
-    assert [file.name for file in find_images([tmp_path])] == ["IM1"] * 3
+    assert [item.file for item in find_images(tmp_path)[1]] == ["a/IM1", "b/IM1", "pred/IM1"]
 
 
 def test_a_patient_folder_named_unknown_keeps_its_images(tmp_path, write_images):
@@ -256,13 +256,13 @@ def test_a_mask_is_paired_with_its_scan(tmp_path, write_images, scan, mask):
         [scan, "a", mask],
         [other, "b", ""],
     ]
-    assert list(find_images([tmp_path])) == [tmp_path / scan, tmp_path / other]
+    assert [item.file for item in find_images(tmp_path)[1]] == [scan, other]
 
 
 def test_a_mask_may_have_the_stored_shape_of_wide_pixels(tmp_path, write_dicom, write_images, picture):
     write_dicom(tmp_path / "1.dcm", picture[:6, :8].copy(), PixelSpacing=[1, 2])
     dataset = open_dataset(write_images(tmp_path, ["1_mask.png"]))
-    assert list(dataset.decode(lambda _, image, mask: (image.shape, mask.shape), "")) == [((6, 16), (6, 8))]
+    assert list(dataset.decode(lambda _, pair: [one.shape for one in pair], "")) == [[(1, 6, 16), (1, 6, 8)]]
 
 
 def test_detection_labels_are_named_as_such(tmp_path, write_images):

@@ -8,10 +8,11 @@ import nibabel
 import numpy as np
 import pydicom
 import pytest
+from hospital import slices_of
 from PIL import Image
 
 from tumorbench.errors import UserError
-from tumorbench.formats.images import is_image, read_header, read_image, read_mask, read_slices
+from tumorbench.formats.images import is_image, read_header, read_image, read_mask
 
 PYDICOM_SAMPLES = Path(pydicom.__file__).parent / "data" / "test_files"
 
@@ -172,23 +173,14 @@ def test_unusable_dicom_is_named(name, fault):
         read_image(PYDICOM_SAMPLES / name)
 
 
-def test_frames_are_predicted_one_by_one_but_not_trained_on(tmp_path, picture, write_dicom):
+def test_frames_without_geometry_stay_as_they_are(tmp_path, picture, write_dicom):
     frames = np.stack([picture, picture[::-1], 255 - picture])
     first, *rest = (Image.fromarray(frame) for frame in frames)
     first.save(tmp_path / "a.tif", save_all=True, append_images=rest)
     for file in (tmp_path / "a.tif", write_dicom(tmp_path / "a.dcm", frames)):
-        numbers, slices = zip(*read_slices(file), strict=True)
-        assert numbers == (0, 1, 2)
-        np.testing.assert_array_equal(slices, frames)
+        np.testing.assert_array_equal(slices_of(file), frames)
         with pytest.raises(UserError, match="3 slices"):
             read_image(file)
-
-
-def test_a_flat_picture_has_no_slice_number(tmp_path, picture):
-    Image.fromarray(picture).save(tmp_path / "a.png")
-    ((number, pixels),) = read_slices(tmp_path / "a.png")
-    assert number is None
-    np.testing.assert_array_equal(pixels, picture)
 
 
 @pytest.mark.parametrize("kind", [nibabel.Nifti1Image, nibabel.Nifti2Image])
@@ -205,20 +197,12 @@ def test_nifti_slices_are_axial_and_radiological(tmp_path, kind, axes, name):
     expected = np.zeros((4, 8, 6), "u1")
     expected[3, 1, 0] = 255
     for file in (tmp_path / name, zipfile.Path(tmp_path / "a.zip") / name):
-        numbers, slices = zip(*read_slices(file), strict=True)
-        assert numbers == (0, 1, 2, 3)
-        np.testing.assert_array_equal(slices, expected, strict=True)
+        np.testing.assert_array_equal(slices_of(file), expected, strict=True)
 
 
 def test_nifti_pixels_are_made_square(tmp_path):
     nibabel.save(nibabel.Nifti1Image(np.ones((5, 20, 2, 1), "f4"), np.diag([4, 1, 1, 1])), tmp_path / "a.nii")
-    assert [pixels.shape for _, pixels in read_slices(tmp_path / "a.nii")] == [(20, 20), (20, 20)]
-
-
-def test_a_nifti_series_is_refused(tmp_path):
-    nibabel.save(nibabel.Nifti1Image(np.ones((4, 4, 4, 3), "f4"), np.eye(4)), tmp_path / "a.nii")
-    with pytest.raises(UserError, match="3 volumes"):
-        list(read_slices(tmp_path / "a.nii"))
+    assert slices_of(tmp_path / "a.nii").shape == (2, 20, 20)
 
 
 @pytest.mark.parametrize(
@@ -283,4 +267,4 @@ def test_compressed_frames_come_in_order(tmp_path, picture, write_dicom):
     scan = pydicom.dcmread(write_dicom(tmp_path / "a.dcm", frames))
     scan.compress(pydicom.uid.RLELossless, encoding_plugin="pydicom")
     scan.save_as(tmp_path / "a.dcm")
-    np.testing.assert_array_equal([pixels for _, pixels in read_slices(tmp_path / "a.dcm")], frames)
+    np.testing.assert_array_equal(slices_of(tmp_path / "a.dcm"), frames)

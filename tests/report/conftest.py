@@ -100,6 +100,7 @@ def write_model(name, classes, folds, masks, beats, tuned):
     maps = [DISC * np.uint8(255)] * 3
     cases = {"kind": ["best", "median", "worst"], "row": [0, 1, 2], "label": [0] * 3, "predicted": [0, 0, 1]}
     cases |= {
+        "slice": [0, 1, 2],
         "hit": [1, 1, 0],
         "dice": [0.9, 0.5, 0] if masks else [np.nan] * 3,
         "chosen": maps,

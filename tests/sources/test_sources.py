@@ -292,7 +292,6 @@ def test_wrong_requests(tmp_path):
     (tmp_path / "k.zip").write_bytes(KAGGLE)
     for name, source, message in [
         ("kagle", None, "brisc, figshare, kaggle, mendeley, own, phantom"),
-        ("own", None, "-S source=data/<folder>"),
         ("phantom", tmp_path, "-S dataset=own"),
         ("kaggle", tmp_path / "k.zip", "train/glioma images: 1 instead of 1,400"),
     ]:

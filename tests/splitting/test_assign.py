@@ -109,3 +109,33 @@ def test_a_dominant_group_is_reported():
 def test_a_dataset_without_a_published_split_says_so():
     with pytest.raises(UserError, match="split=grouped"):
         split(cohort(0).assign(split=""), "published", 1, 0)
+
+
+def given_folds(folds):
+    groups = np.arange(120) // 2
+    return pd.DataFrame(
+        {"label": np.array(["a", "b"])[groups % 2], "split": "", "group": groups, "fold": folds}
+    )
+
+
+def test_a_manifests_folds_are_followed_in_the_order_of_their_numbers():
+    folds = np.repeat(["10", "2", "9"], 40)
+    roles = assign_roles(given_folds(folds), Splitting(kind="grouped"))
+    assert (roles == "test").tolist() == [(folds == name).tolist() for name in ("2", "9", "10")]
+    assert (roles == "val").any(1).all()
+
+
+def test_folds_that_leak_are_kept_only_as_a_published_split():
+    images = given_folds(["0", "1"] * 60)
+    with pytest.raises(UserError, match="folds leak: 60"):
+        assign_roles(images, Splitting(kind="grouped"))
+    assert len(assign_roles(images, Splitting(kind="published"))) == 2
+
+
+@pytest.mark.parametrize(
+    ("names", "folds", "message"),
+    [(["1"], 1, "two or more"), (["train", "test"], 1, "headed split"), (["1", "2"], 5, "-S folds=2")],
+)
+def test_a_fold_column_that_cannot_be_followed(names, folds, message):
+    with pytest.raises(UserError, match=message):
+        assign_roles(given_folds(np.repeat(names, 120 // len(names))), Splitting(kind="grouped", folds=folds))

@@ -58,8 +58,8 @@ def test_the_store_gives_back_what_went_in_and_refuses_another_version(tmp_path)
     assert (store.images == images).all() and (store.masks(1) == mask).all()
     assert store.has_mask.tolist() == [False, True] and store.labels.tolist() == [1, 0]
     index = tmp_path / "s" / "store.json"
-    index.write_text(index.read_text().replace('"format": 1', '"format": 2'))
-    with pytest.raises(UserError, match="format version 2"):
+    index.write_text(index.read_text().replace('"format": 2', '"format": 3'))
+    with pytest.raises(UserError, match="format version 3"):
         Store.load(tmp_path / "s")
 
 

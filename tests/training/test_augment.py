@@ -9,9 +9,10 @@ from toys import CLASSES, CPU, SETS, toy_run
 from tumorbench.models.build import build
 from tumorbench.models.referral import calibrate
 from tumorbench.training.augment import Batch, augment, draw_matrices, resized_crops
-from tumorbench.training.batches import Batches, draw_weights
+from tumorbench.training.batches import Batches, Drawn
 from tumorbench.training.calibration import fit_temperature
-from tumorbench.training.losses import mask_loss, penalties
+from tumorbench.training.examples import draw_weights
+from tumorbench.training.losses import Step, mask_loss, penalties
 from tumorbench.training.paste import paste
 
 
@@ -89,12 +90,16 @@ def test_focus_draws_the_images_that_were_wrong_more_often(toy):
     batches = toy_batches(toy, toy_run("vit", focus=9, label_smoothing=0))
     everyone, labels = torch.arange(60), batches.labels
     answers = torch.where(everyone < 6, (labels + 1) % 3, labels)
+
+    def record(picks, labels, logits):
+        batches.record(Drawn(picks, picks.numpy()), Step(None, logits, labels, logits))
+
     for _ in range(8):
-        batches.record_errors(everyone, labels, 50 * torch.eye(3)[answers])
+        record(everyone, labels, 50 * torch.eye(3)[answers])
         # A pasted lesion changes the label, and the wrong answer to it is not held against its host.
-        batches.record_errors(everyone[6:], (labels[6:] + 1) % 3, 50 * torch.eye(3)[labels[6:]])
+        record(everyone[6:], (labels[6:] + 1) % 3, 50 * torch.eye(3)[labels[6:]])
     torch.manual_seed(0)
-    drawn = torch.cat([picks for _ in range(10) for picks, _ in batches.epoch(32)])
+    drawn = torch.cat([one.picks for _ in range(10) for one, _ in batches.epoch(32)])
     assert len(drawn) == 600 and (drawn < 6).float().mean() == pytest.approx(60 / 114, abs=0.03)
 
 

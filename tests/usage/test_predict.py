@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import tracemalloc
+from dataclasses import replace
 from pathlib import Path
 
 import nibabel
@@ -139,7 +140,7 @@ def test_a_volume_gives_a_row_for_each_slice_and_marks_its_ends(predictor, tmp_p
     nibabel.save(
         nibabel.Nifti1Image(slices[:, ::-1, ::-1].T.astype(np.int16), np.eye(4)), tmp_path / "head.nii"
     )
-    found = predictor.predict(tmp_path / "head.nii")
+    found = predictor.predict(tmp_path / "head.nii", slices=True)
     assert [(one.slice, one.label) for one in found] == list(enumerate([None, "glioma", "meningioma", None]))
     assert found[0].status == found[3].status == "unfamiliar"
 
@@ -152,7 +153,8 @@ def test_maps_use_the_method_chosen_on_validation_and_say_if_it_was_no_good(lab,
     choice = predictor.card.heat_map.model_copy(
         update={"method": "layercam-early", "beats_controls": verdict}
     )
-    predictor.card = predictor.card.model_copy(update={"heat_map": choice})
+    card = predictor.card.model_copy(update={"heat_map": choice})
+    predictor.checkpoint = replace(predictor.checkpoint, card=card)
     automatic = next(predictor.stream(scans, "auto")).overlay
     assert warning in caplog.text and bool(caplog.text) == bool(warning)
     chosen, other = (next(predictor.stream(scans, method)).overlay for method in (choice.method, "evidence"))
@@ -167,23 +169,23 @@ def test_an_output_that_is_not_finite_is_an_error_and_no_answer(lab):
     assert (found.status, found.label, found.probabilities, found.overlay) == ("error", None, {}, None)
 
 
-def test_the_memory_for_maps_does_not_grow_with_a_stacks_frames(predictor, tmp_path):
+def test_the_memory_for_maps_grows_by_little_more_than_a_stacks_own_pixels(predictor, tmp_path):
     def peak(count):
         first, *others = [Image.fromarray(scan("glioma", 1)).resize((400, 400))] * count
         first.save(tmp_path / "stack.tif", save_all=True, append_images=others, compression="tiff_deflate")
         tracemalloc.start()
-        assert sum(1 for _ in predictor.stream([tmp_path / "stack.tif"], "auto")) == count
+        assert sum(1 for _ in predictor.stream([tmp_path / "stack.tif"], "auto", slices=True)) == count
         _, most = tracemalloc.get_traced_memory()
         tracemalloc.stop()
         return most
 
-    assert peak(200) < 1.2 * peak(40)
+    assert peak(200) - peak(40) < 2.5 * 160 * 400**2
 
 
 def test_thousands_of_wrong_paths_get_a_row_each_but_a_short_message(lab, tmp_path):
     (tmp_path / "list.csv").write_text("path,label\n" + "".join(f"{n}.png,glioma\n" for n in range(2000)))
     result = CliRunner().invoke(app, ["predict", str(lab / "model"), str(tmp_path / "list.csv"), "--demo"])
-    assert result.exit_code == 1 and result.stdout.count(",error,") == 2000
+    assert result.exit_code == 1 and result.stdout.count(",,error,") == 2000
     assert len(result.stderr.splitlines()) < 60 and "1,950 more" in result.stderr
     with pytest.raises(UserError, match="1,950 more") as error:
         open_dataset(tmp_path / "list.csv")

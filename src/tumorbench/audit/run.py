@@ -44,7 +44,7 @@ def audit(dataset: Dataset, reference: Dataset | None = None) -> Audit:
         reference_label_conflicts=_reference_conflicts(dataset, reference, matches),
         patient_known_share={label: float(share) for label, share in known_share.items()},
         links={kind: int((links["kind"] == kind).sum()) for kind in KINDS},
-        shortcut=measure_shortcut(dataset, ties.thumbnails.shapes[:count], ties.group[:count]),
+        shortcut=measure_shortcut(dataset, ties.shapes[:count], ties.group[:count]),
     )
     return Audit(summary, images, matches, links, Masks.pack(_masks(ties, dataset, reference)))
 
@@ -85,7 +85,10 @@ def _patients(ties: Ties, dataset: Dataset, reference: Dataset | None) -> list[s
 
 def _masks(ties: Ties, dataset: Dataset, reference: Dataset | None) -> Iterator[tuple[int, Mask]]:
     count, tested = len(dataset), (dataset.table["split"] == "test").tolist()
+    is_scan = dataset.is_scan
     for pair in _inherited(ties, _column("mask", dataset, reference), count):
+        if is_scan[pair.a]:
+            continue
         if pair.b < count and tested[pair.b] and not tested[pair.a]:
             continue  # a test image's own mask must not reach training through a copy
         source = (

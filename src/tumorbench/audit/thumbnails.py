@@ -7,18 +7,21 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from tumorbench.arrays import Floats, Mask, Pixels, Rows
+from tumorbench.arrays import Floats, Pixels, Rows, spaced
 from tumorbench.datasets.dataset import Dataset
+from tumorbench.datasets.scans import Slices
 
 SIDE = 128
+SCAN_SLICES = 32  # the most of one scan that are compared: about one every 4 mm
 
 
 @dataclass(frozen=True)
 class Thumbnails:
-    """Every image squashed to SIDE x SIDE, so that resizing and stretching change nothing."""
+    """Every picture squashed to SIDE x SIDE, so that resizing and stretching change nothing."""
 
-    pixels: Pixels  # [image, SIDE, SIDE]
-    shapes: Rows  # [image, (height, width)], before squashing
+    pixels: Pixels  # [thumbnail, SIDE, SIDE]
+    shapes: Rows  # [thumbnail, (height, width)], before squashing
+    rows: Rows  # the image that each shows, counted through the datasets. A whole scan has several
 
     def __len__(self) -> int:
         return len(self.pixels)
@@ -26,16 +29,22 @@ class Thumbnails:
 
 def read_thumbnails(datasets: Sequence[Dataset]) -> Thumbnails:
     """Decode the datasets, one after another, into one stack."""
-    count = sum(map(len, datasets))
-    thumbnails = Thumbnails(np.empty((count, SIDE, SIDE), np.uint8), np.empty((count, 2), np.int64))
+    most = sum(len(dataset) + (SCAN_SLICES - 1) * len(dataset.scans) for dataset in datasets)
+    pixels, shapes = np.empty((most, SIDE, SIDE), np.uint8), []
+    rows: list[int] = []
 
-    def reduce(row: int, image: Pixels, mask: Mask | None) -> tuple[Pixels, tuple[int, ...]]:
-        return shrink(image), image.shape
+    def reduce(row: int, slices: Slices) -> list[tuple[Pixels, tuple[int, ...]]]:
+        return [
+            (shrink(image), image.shape) for image in slices.images[spaced(len(slices.images), SCAN_SLICES)]
+        ]
 
     decoded = (each for dataset in datasets for each in dataset.decode(reduce, "Reading images"))
-    for index, (pixels, shape) in enumerate(decoded):
-        thumbnails.pixels[index], thumbnails.shapes[index] = pixels, shape
-    return thumbnails
+    for row, reduced in enumerate(decoded):
+        for small, shape in reduced:
+            pixels[len(rows)] = small
+            shapes.append(shape)
+            rows.append(row)
+    return Thumbnails(pixels[: len(rows)], np.array(shapes, np.int64), np.array(rows, np.int64))
 
 
 def shrink(image: Pixels) -> Pixels:

@@ -2,8 +2,8 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -16,12 +16,14 @@ from tumorbench.audit.thumbnails import Thumbnails, read_thumbnails
 from tumorbench.datasets.dataset import Dataset
 from tumorbench.datasets.identity import merge_all
 
+ALIKE_SLICES = 1 / 3  # of a scan's, to link it to another. Among so many pairs, a few are alike by chance
+
 
 @dataclass(frozen=True)
 class Ties:
     """Images are numbered through the datasets in turn, and then through the reference."""
 
-    thumbnails: Thumbnails
+    shapes: Rows  # the height and width of each, or of its slices
     copies: list[Pair]
     neighbours: list[Pair]
     slice: Rows  # equal for copies
@@ -33,29 +35,44 @@ def find_ties(datasets: Sequence[Dataset], reference: Dataset | None, shared_ids
     """With `shared_ids`, an id is the same person in all `datasets`. The reference's ids are its own."""
     everything = [*datasets] if reference is None else [*datasets, reference]
     thumbnails = read_thumbnails(everything)
-    copies = find_copies(thumbnails)
+    found, is_scan = find_copies(thumbnails), np.concatenate([dataset.is_scan for dataset in everything])
     registries = [0 if shared_ids else number for number in range(len(datasets))]
-    patient = _number_patients(everything, [*registries, -1])
+    patient, rows = _number_patients(everything, [*registries, -1]), range(len(is_scan))
 
-    people = DisjointSet(range(len(thumbnails)))
+    # Two scans with a slice in common are copies. A picture that is a slice of a scan is its neighbour.
+    people, pairs = DisjointSet(rows), list(_between_images(found.pairs, thumbnails))
+    copies = [pair for pair in pairs if is_scan[pair.a] == is_scan[pair.b] and people.merge(pair.a, pair.b)]
+    same_image = np.array([people[row] for row in rows])
+    neighbours = [pair for pair in pairs if people.merge(pair.a, pair.b)]
     first_row: dict[int, int] = {}
-    for row, original in enumerate(copies.original.tolist()):
-        people.merge(row, original)
-        if patient[row] >= 0:
-            people.merge(row, first_row.setdefault(patient[row], row))
+    for row in np.flatnonzero(patient >= 0).tolist():
+        people.merge(row, first_row.setdefault(patient[row], row))
 
     # The reference's ids are surer than a likeness, so no chain of neighbours may join two of its patients.
-    known = {people[row] for row in range(sum(map(len, datasets)), len(patient)) if patient[row] >= 0}
-    neighbours = []
-    for pair in find_neighbours(thumbnails, copies):
+    known = {people[row] for row in rows[sum(map(len, datasets)) :] if patient[row] >= 0}
+    for pair in _between_images(find_neighbours(thumbnails, found), thumbnails, ALIKE_SLICES):
         ends = {people[pair.a], people[pair.b]}
         if len(ends & known) < 2:
             neighbours.append(pair)
             people.merge(pair.a, pair.b)
             if ends & known:
                 known.add(people[pair.a])
-    group = pd.factorize(np.array([people[row] for row in range(len(thumbnails))]))[0]
-    return Ties(thumbnails, copies.pairs, neighbours, copies.original, patient, group)
+    group = pd.factorize(np.array([people[row] for row in rows]))[0]
+    shapes = thumbnails.shapes[np.searchsorted(thumbnails.rows, rows)]
+    return Ties(shapes, copies, neighbours, same_image, patient, group)
+
+
+def _between_images(pairs: list[Pair], thumbnails: Thumbnails, share: float = 0) -> Iterator[Pair]:
+    """Pairs of thumbnails as pairs of the images that they show, the first for any two.
+
+    `share` of the slices of the image that has fewer must be among them.
+    """
+    by_images, sizes = defaultdict(list), np.bincount(thumbnails.rows)
+    for pair in pairs:
+        a, b = thumbnails.rows[[pair.a, pair.b]].tolist()
+        if a != b:
+            by_images[min(a, b), max(a, b)].append(replace(pair, a=a, b=b))
+    return (found[0] for ends, found in by_images.items() if len(found) >= share * sizes[[*ends]].min())
 
 
 def _number_patients(datasets: Sequence[Dataset], registries: list[int]) -> Rows:

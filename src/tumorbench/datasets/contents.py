@@ -7,8 +7,8 @@ from tumorbench.datasets.listing import is_zip, list_names, open_zip
 from tumorbench.datasets.manifest import MANIFEST_NAMES
 from tumorbench.datasets.tables import TABLES
 from tumorbench.errors import UserError, warn
-from tumorbench.formats.dicom import Header
-from tumorbench.formats.images import File, is_image, read_header
+from tumorbench.formats.header import Header
+from tumorbench.formats.images import File, is_flat, is_image, read_header
 
 NOTES = (".txt", ".md", ".json", ".yaml", ".yml", "license", "licence", "readme")
 LeftOut = dict[str, list[str]]  # the reason -> the files
@@ -58,11 +58,14 @@ def require_images(contents: Contents) -> None:
         raise UserError(f"{contents.root} holds no JPEG, PNG, TIFF, BMP, WebP, GIF, DICOM or NIfTI images.")
 
 
+def read_headers(root: File, names: list[str]) -> dict[str, Header]:
+    return {name: Header() if is_flat(name) else read_header(root / name) for name in names}
+
+
 def scan_headers(root: File, names: list[str], left_out: LeftOut) -> dict[str, Header]:
     """The headers of those files that are scans. The others join `left_out`."""
     headers, others = {}, defaultdict(list)
-    for name in names:
-        header = read_header(root / name)
+    for name, header in read_headers(root, names).items():
         if header.not_a_scan:
             others[header.not_a_scan].append(name)
         else:

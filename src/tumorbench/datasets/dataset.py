@@ -1,6 +1,6 @@
-"""A dataset: a table of images, and the folder or archive that holds them."""
+"""A dataset: a table of pictures and whole scans, and the folder or archive that holds them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -9,17 +9,23 @@ from tqdm import tqdm
 
 from tumorbench.arrays import Mask, Pixels
 from tumorbench.datasets.identity import Identities, id_key
+from tumorbench.datasets.scans import PackedScan, Scan, Slices
 from tumorbench.errors import UserError, refuse
 from tumorbench.formats.images import File, read_header, read_image, read_mask
 from tumorbench.threads import read_ahead
 
 T = TypeVar("T")
+
 COLUMNS = ["path", "label", "patient", "mask", "split"]
+FOLD = "fold"  # a further column, where a manifest has it
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """`table` has COLUMNS, all text, with "" for unknown; `split` is train, val, test or ""."""
+    """`table` has COLUMNS, all text, with "" for unknown; `split` is train, val, test or "".
+
+    A row is an image: one picture, or one whole scan, whose label says nothing about any one slice.
+    """
 
     root: File
     table: pd.DataFrame
@@ -27,6 +33,7 @@ class Dataset:
     method: str = "the publisher's own layout"  # what the table was read from
     left_out: dict[str, list[str]] = field(default_factory=dict)  # the reason -> the files
     other_columns: pd.DataFrame = field(default_factory=pd.DataFrame)  # of the manifest, by their headings
+    scans: Mapping[str, Scan | PackedScan] = field(default_factory=dict)  # by `path`
 
     def __len__(self) -> int:
         return len(self.table)
@@ -34,6 +41,10 @@ class Dataset:
     @property
     def classes(self) -> list[str]:
         return sorted(set(self.table["label"]))
+
+    @property
+    def is_scan(self) -> Mask:
+        return self.table["path"].isin(list(self.scans)).to_numpy()
 
     def id_keys(self) -> dict[str, set[str]]:
         """For each patient, all of that person's ids, in the form in which ids are compared."""
@@ -44,14 +55,15 @@ class Dataset:
         return self.root / self.table["path"].iat[row]
 
     def image(self, row: int) -> Pixels:
+        """Of a row that is a picture."""
         return read_image(self.file(row))
 
     def mask(self, row: int) -> Mask | None:
         name = self.table["mask"].iat[row]
         return read_mask(self.root / name) if name else None
 
-    def decode(self, work: Callable[[int, Pixels, Mask | None], T], title: str) -> Iterator[T]:
-        """Yield `work(row, image, mask)` for every row in order, decoding in parallel.
+    def decode(self, work: Callable[[int, Slices], T], title: str) -> Iterator[T]:
+        """Yield `work(row, slices)` for every row in order, decoding in parallel.
 
         Results stop at the first faulty row, but reading goes on, so that one error names every broken
         file and every mask of another shape.
@@ -60,8 +72,12 @@ class Dataset:
         faults: list[str] = []
 
         def attempt(row: int) -> tuple[list[T], list[str]]:
-            image, mask, found = _read_pair(self.root, paths[row], masks[row])
-            return [] if image is None or found or faults else [work(row, image, mask)], found
+            found: list[str] = []
+            if scan := self.scans.get(paths[row]):
+                slices = _noting(found, scan.read, self.root)
+            else:
+                slices = _read_pair(self.root, paths[row], masks[row], found)
+            return [] if slices is None or found or faults else [work(row, slices)], found
 
         for results, found in in_parallel(attempt, len(self), title):
             faults += found
@@ -75,25 +91,23 @@ def in_parallel(work: Callable[[int], T], count: int, title: str) -> Iterator[T]
     return iter(tqdm(read_ahead(work, range(count)), title, count, unit="image", disable=None))
 
 
-def _read_pair(root: File, path: str, mask_path: str) -> tuple[Pixels | None, Mask | None, list[str]]:
-    """An image, its mask, and whatever is wrong with either."""
-    image, mask, faults = None, None, []
+def _noting(faults: list[str], read: Callable[[File], T], file: File) -> T | None:
     try:
-        image = read_image(root / path)
+        return read(file)
     except UserError as error:
         faults.append(str(error))
-    try:
-        mask = read_mask(root / mask_path) if mask_path else None
-    except UserError as error:
-        faults.append(str(error))
-    if (
-        image is not None
-        and mask is not None
-        and mask.shape != image.shape
-        and mask.shape != read_header(root / path).shape
-    ):
+        return None
+
+
+def _read_pair(root: File, path: str, mask_path: str, faults: list[str]) -> Slices | None:
+    """A picture and its mask. Whatever is wrong with either joins `faults`."""
+    image = _noting(faults, read_image, root / path)
+    mask = _noting(faults, read_mask, root / mask_path) if mask_path else None
+    if image is None:
+        return None
+    if mask is not None and mask.shape != image.shape and mask.shape != read_header(root / path).shape:
         faults.append(
             f"{root / mask_path}: this mask is {mask.shape[1]} x {mask.shape[0]}, "
             f"but its image {path} is {image.shape[1]} x {image.shape[0]}"
         )
-    return image, mask, faults
+    return Slices(image[None], None if mask is None else mask[None])

@@ -1,19 +1,12 @@
 """Read classes, splits and patients from the folders in which images lie."""
 
-import posixpath
-
 import pandas as pd
 
 from tumorbench.datasets.dataset import COLUMNS
 from tumorbench.datasets.levels import Layout, UnclearLayout, folders_of, guess_layout, is_never_a_patient
+from tumorbench.datasets.listing import shared_folder
 from tumorbench.datasets.names import is_usual_class, merge_labels, normalise_label, normalise_split
 from tumorbench.errors import refuse
-
-
-def shared_folder(names: list[str]) -> str:
-    """The folder that wraps all of `names`, with a final slash, or ""."""
-    folder = posixpath.commonprefix(names).rpartition("/")[0]
-    return folder and f"{folder}/"
 
 
 def table_from_folders(names: list[str], header_ids: list[str], layout: str) -> tuple[pd.DataFrame, Layout]:

@@ -5,14 +5,13 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 from tumorbench.datasets.names import is_placeholder
 
-# Words that tell a plane or a sequence.
-VIEWS = re.compile(
-    r"ax|axial|tra|transverse|cor|coronal|sag|sagittal|t[12](w|c|ce|gd|wi)?|flair|dwi|adc|swi|mprage"
-)
+SEQUENCES = re.compile(r"t[12](w|c|ce|gd|wi|n|f)?|flair|dwi|adc|swi|mprage")
+VIEWS = re.compile(rf"ax|axial|tra|transverse|cor|coronal|sag|sagittal|{SEQUENCES.pattern}")
 # What follows an id to tell one of that patient's scans: a view, a session, a date or a short number.
 SCAN_SUFFIX = re.compile(
     rf"(?<=\d)([\W_]+({VIEWS.pattern}|(ses|session|visit|scan|series)[\W_]?\d+|pre|post))+$|(?<=\d{{3}})_(\d\d?|\d{{8}})$"
@@ -26,6 +25,7 @@ class Identities:
     sources: dict[str, int] = field(default_factory=dict)  # where ids came from -> how many images have one
 
 
+@cache
 def id_key(text: str) -> str:
     """Equal for ids that may be one person's: case, punctuation and leading zeros do not count.
 

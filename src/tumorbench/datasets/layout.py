@@ -1,27 +1,19 @@
 """Open a folder, a zip or a manifest as a dataset."""
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import pandas as pd
-
-from tumorbench.datasets.contents import (
-    Contents,
-    LeftOut,
-    note_left_out,
-    require_images,
-    scan_headers,
-    survey,
-)
-from tumorbench.datasets.dataset import COLUMNS, Dataset
-from tumorbench.datasets.folders import shared_folder, table_from_folders
-from tumorbench.datasets.identity import id_key, join_ids
+from tumorbench.datasets.assembly import Files, assemble
+from tumorbench.datasets.contents import Contents, LeftOut, require_images, scan_headers, survey
+from tumorbench.datasets.dataset import Dataset
+from tumorbench.datasets.folders import table_from_folders
+from tumorbench.datasets.identity import id_key
 from tumorbench.datasets.levels import Layout, folders_of
-from tumorbench.datasets.listing import open_root
+from tumorbench.datasets.listing import folders_above, open_root, shared_folder
 from tumorbench.datasets.manifest import folder_of, id_columns, is_manifest, read_manifest
-from tumorbench.datasets.mask_files import pair_masks
+from tumorbench.datasets.mask_files import masks_among, pair_masks
 from tumorbench.datasets.names import (
     is_no_class,
     is_placeholder,
@@ -29,38 +21,40 @@ from tumorbench.datasets.names import (
     normalise_split,
     without_placeholders,
 )
-from tumorbench.datasets.side_tables import listed_by, manifest_among, side_table
-from tumorbench.errors import UserError, warn
-from tumorbench.formats.dicom import Header
+from tumorbench.datasets.side_tables import UNLISTED, manifest_among, side_table, unlisted
+from tumorbench.errors import UserError, refuse, warn
+from tumorbench.formats.header import Header
 from tumorbench.formats.images import File
 
 
-def open_dataset(path: Path, layout: str = "auto") -> Dataset:
+def open_dataset(path: Path, layout: str = "auto", series: Sequence[str] = ()) -> Dataset:
     """Images in no class folder get the label ""."""
-    return (
-        _from_manifest(path, layout, {})
-        if is_manifest(path)
-        else from_contents(survey(open_root(path)), layout)
-    )
+    if is_manifest(path):
+        return assemble(_from_manifest(path, layout), series)
+    return from_contents(survey(open_root(path)), layout, series)
 
 
-def from_contents(contents: Contents, layout: str = "auto") -> Dataset:
+def from_contents(contents: Contents, layout: str = "auto", series: Sequence[str] = ()) -> Dataset:
     """Follow the manifest if there is one, and else the folders."""
     manifest = manifest_among(contents) or (side_table(contents) if layout == "auto" else None)
-    left_out = {
-        "no image of a known format": contents.strays,
-        "a table that was not read": [name for name in contents.tables if name != manifest],
-    }
-    if not manifest:
-        return _from_folders(contents, layout, left_out)
-    listed = listed_by(manifest, contents)
-    left_out["not listed in the manifest"] = [name for name in contents.images if name not in listed]
-    return _from_manifest(contents.root / manifest, layout, left_out)
+    if manifest:
+        files = _from_manifest(contents.root / manifest, layout)
+        met = [
+            *files.table["path"],
+            *files.table["mask"],
+            *(n for left in files.left_out.values() for n in left),
+        ]
+        files.left_out[UNLISTED] += unlisted(contents, posixpath.dirname(manifest), met)
+    else:
+        files = _from_folders(contents, layout)
+    files.left_out["no image of a known format"] = contents.strays
+    files.left_out["a table that was not read"] = [name for name in contents.tables if name != manifest]
+    return assemble(files, series)
 
 
-def _from_folders(contents: Contents, layout: str, left_out: LeftOut) -> Dataset:
+def _from_folders(contents: Contents, layout: str) -> Files:
     require_images(contents)
-    used = {folder for name in contents.images for folder in _folders_above(name)}
+    used = {folder for name in contents.images for folder in folders_above(name)}
     warn(
         f"Folders without images in {contents.root}", [name for name in contents.folders if name not in used]
     )
@@ -69,18 +63,18 @@ def _from_folders(contents: Contents, layout: str, left_out: LeftOut) -> Dataset
     everything = [name.removeprefix(wrapper) for name in contents.images]
     # A folder such as `pred` says nothing about the levels of the others. Alone, it is just unlabelled data.
     names = [name for name in everything if not _in_no_class(name)] or everything
+    left_out: LeftOut = {}
     unlabelled, headers = set(everything) - set(names), scan_headers(root, names, left_out)
-    masks = pair_masks(list(headers))
-    headers = {name: headers[name] for name in masks}
+    masks = pair_masks(list(headers), _volumes(headers))
     table, followed = table_from_folders(
-        [wrapper + name for name in headers], [header.patient for header in headers.values()], layout
+        [wrapper + name for name in masks], [headers[name].patient for name in masks], layout
     )
-    table = table.assign(path=list(headers), mask=[masks[name] for name in headers])
+    table = table.assign(path=list(masks), mask=list(masks.values()))
     labelled = table["label"] == without_placeholders(table["label"])
     left_out["unlabelled"] = sorted([*unlabelled, *table["path"][~labelled]])
-    table = table[labelled].reset_index(drop=True)
-    return _identified(
-        root, table, {"folders": list(table["patient"])}, headers, f"folders, as {followed}", left_out
+    table = table[labelled]
+    return Files(
+        root, table, headers, {"folders": list(table["patient"])}, f"folders, as {followed}", left_out
     )
 
 
@@ -92,14 +86,38 @@ def _in_no_class(name: str) -> bool:
     return bool(at_top) or any(map(is_no_class, folders))
 
 
-def _from_manifest(manifest: File, layout: str, left_out: LeftOut) -> Dataset:
-    root, table = folder_of(manifest), read_manifest(manifest)
+def _volumes(headers: dict[str, Header]) -> set[str]:
+    return {name for name, header in headers.items() if header.frames > 1}
+
+
+def _from_manifest(manifest: File, layout: str) -> Files:
+    root, (table, listed, passed_over) = folder_of(manifest), read_manifest(manifest)
+    left_out, lines = {UNLISTED: passed_over}, set(table.index[~table["path"].isin(listed)])
     headers = scan_headers(root, list(table["path"]), left_out)
-    table = table[table["path"].isin(headers)].reset_index(drop=True)
-    evidence = id_columns(table, manifest)
-    known = [*evidence.values(), [header.patient for header in headers.values()]]
-    evidence["folders"] = _patient_folders(list(headers), known, layout)
-    return _identified(root, table, evidence, headers, "a manifest", left_out)
+    found = {name: header for name, header in headers.items() if name not in listed}
+    # Masks in the folders that it names are paired by their names, unless it says itself which are the masks.
+    if (table["mask"] != "").any():
+        left_out["a mask that the manifest does not name"] = masks = masks_among(list(found))
+        table = table[table["path"].isin(headers.keys() - masks)]
+    else:
+        pairs = _paired(found) | dict.fromkeys(listed & headers.keys(), "")
+        table = table[table["path"].isin(pairs)]
+        table = table.assign(mask=[pairs[name] for name in table["path"]])
+    refuse(
+        f"These rows of {manifest} name only masks, localisers or other files that are no scan. Remove them",
+        [f"line {line}" for line in sorted(lines - set(table.index))],
+    )
+    names, ids = list(table["path"]), id_columns(table, manifest)
+    known = [*ids.values(), [headers[name].patient for name in names]]
+    ids["folders"] = _patient_folders(names, known, layout)
+    return Files(root, table, headers, ids, "a manifest", left_out, listed)
+
+
+def _paired(headers: dict[str, Header]) -> dict[str, str]:
+    wrapper = shared_folder(list(headers))
+    inside = {name.removeprefix(wrapper): header for name, header in headers.items()}
+    pairs = pair_masks(list(inside), _volumes(inside))
+    return {wrapper + name: mask and wrapper + mask for name, mask in pairs.items()}
 
 
 def _patient_folders(names: list[str], known_ids: list[list[str]], layout: str) -> list[str]:
@@ -122,27 +140,3 @@ def _patient_folders(names: list[str], known_ids: list[list[str]], layout: str) 
         with suppress(UserError):
             return list(table_from_folders(names, known_ids[-1], layout)[0]["patient"])
     return [""] * len(names)
-
-
-def _identified(
-    root: File,
-    table: pd.DataFrame,
-    evidence: dict[str, list[str]],
-    headers: dict[str, Header],
-    method: str,
-    left_out: LeftOut,
-) -> Dataset:
-    own = [headers[name] for name in table["path"]]
-    evidence = evidence | {"DICOM headers": [header.patient for header in own]}
-    patients, identities = join_ids(evidence, list(table["label"]), [header.examination for header in own])
-    counts = table.groupby(["split", "label"]).size().unstack(fill_value=0).stack()
-    gaps = [f"{label} in {split}" for split, label in counts.index[counts == 0]]
-    warn(f"Classes without images in one split of {root}", gaps)
-    note_left_out(left_out)
-    others = table.drop(columns=COLUMNS)
-    return Dataset(root, table[COLUMNS].assign(patient=patients), identities, method, left_out, others)
-
-
-def _folders_above(name: str) -> Iterator[str]:
-    while name := posixpath.dirname(name):
-        yield f"{name}/"

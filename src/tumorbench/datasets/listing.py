@@ -1,5 +1,7 @@
 """See a folder and a zip alike: as a root, and the names below it. Archives are never unpacked."""
 
+import os
+import posixpath
 import shutil
 import tempfile
 import zipfile
@@ -68,6 +70,17 @@ def list_names(root: File) -> list[str]:
     return sorted(name for name in names if name and not any(map(_is_hidden, name.split("/"))))
 
 
+def shared_folder(names: list[str]) -> str:
+    """The folder that wraps all of `names`, with a final slash, or ""."""
+    folder = posixpath.commonprefix(names).rpartition("/")[0]
+    return folder and f"{folder}/"
+
+
+def folders_above(name: str) -> Iterator[str]:
+    while name := posixpath.dirname(name.rstrip("/")):
+        yield f"{name}/"
+
+
 def _is_hidden(part: str) -> bool:
     return part.startswith((".", "~$")) or part.lower() in SYSTEM_NAMES
 
@@ -81,16 +94,14 @@ def _walk(folder: Path, prefix: str, above: frozenset[Path]) -> Iterator[str]:
     real = folder.resolve()
     if real in above:  # a link back to a parent
         return
-    for child in folder.iterdir():
+    for child in list(os.scandir(folder)):
         if _is_hidden(child.name):
             continue
-        if child.is_dir():
-            if _is_our_output(child):
-                continue
-            yield f"{prefix}{child.name}/"
-            yield from _walk(child, f"{prefix}{child.name}/", above | {real})
-        else:
+        if not child.is_dir():
             yield prefix + child.name
+        elif not _is_our_output(folder / child.name):
+            yield f"{prefix}{child.name}/"
+            yield from _walk(folder / child.name, f"{prefix}{child.name}/", above | {real})
 
 
 def _spool(file: zipfile.Path) -> IO[bytes]:

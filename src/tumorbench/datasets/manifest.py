@@ -3,12 +3,14 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import cast
 
 import pandas as pd
 
-from tumorbench.datasets.dataset import COLUMNS
+from tumorbench.datasets.dataset import COLUMNS, FOLD
+from tumorbench.datasets.named import Named, name_files
 from tumorbench.datasets.names import merge_labels, normalise_split, without_placeholders
 from tumorbench.datasets.tables import TABLES, read_lines
 from tumorbench.errors import UserError, refuse, warn
@@ -23,13 +25,14 @@ SYNONYMS = {
     "label": "class classname diagnosis category tumortype tumourtype",
     "mask": "maskpath maskfile maskname",
     "split": "subset partition",
+    FOLD: "kfold cvfold",
 }
 HEADINGS = {heading: column for column, others in SYNONYMS.items() for heading in (column, *others.split())}
 PATIENT_HEADING = re.compile(
     r"(patient'?s?|pat|pt|subject|participant|case)(id|no|nr|number|name|code)?|pid|mrn|"
     r"(medicalrecord|hospital|nhs)(no|number)"
 )
-FORM = "A manifest has the columns path and label and, optionally, patient, mask and split."
+FORM = "A manifest has a label column, a path or patient column or both, and optionally mask, split and fold."
 
 
 def is_manifest(path: Path) -> bool:
@@ -40,24 +43,26 @@ def folder_of(manifest: File) -> File:
     return cast(File, manifest.parent)  # the stubs do not know that a zip entry's parent is one too
 
 
-def read_manifest(file: File) -> pd.DataFrame:
-    """The table of a manifest, in its order. Refuses with every fault that it has, by line."""
-    table = read_rows(file, required=("path", "label"))
-    table["label"] = merge_labels(without_placeholders(table["label"]))
-    typed_splits = table["split"]
-    table["split"] = [normalise_split(text) or text for text in typed_splits]
-    repeated = table.duplicated(COLUMNS)
-    warn(f"{file} repeats rows, which count once. Lines", [str(line) for line in table.index[repeated]])
-    table = table[~repeated]
-    faults = sorted([*_faults_in_cells(table), *_missing_files(table, folder_of(file))])
-    refuse(f"{file} needs correcting", [f"line {line}: {fault}" for line, fault in faults])
-    return table.reset_index(drop=True)
+def read_manifest(file: File) -> Named:
+    """The files of a manifest, in its order. Refuses with every fault that it has, by line."""
+    rows = read_rows(file, labelled=True)
+    rows["label"] = merge_labels(without_placeholders(rows["label"]))
+    rows["split"] = [normalise_split(text) or text for text in rows["split"]]
+    stated = [column for column in rows if column in (*COLUMNS, FOLD)]
+    repeated = rows.duplicated(stated)
+    warn(f"{file} repeats rows, which count once. Lines", [str(line) for line in rows.index[repeated]])
+    rows = rows[~repeated]
+    named = name_files(rows, folder_of(file))
+    faults = [*_faults_in_cells(rows), *_missing_files(rows, named, folder_of(file))]
+    faults += _conflicts(named.table[stated])
+    refuse(f"{file} needs correcting", [f"line {line}: {fault}" for line, fault in sorted(faults)])
+    return named
 
 
 def id_columns(table: pd.DataFrame, file: File) -> dict[str, list[str]]:
     """Every column of patient ids. If there is none, one that may hold them must not be passed over."""
     others = table.drop(columns=COLUMNS)
-    further = [heading for heading in others if PATIENT_HEADING.fullmatch(spelling_key(heading))]
+    further = [heading for heading in others if _heads("patient", heading)]
     if not table.attrs["has_patient_column"]:
         refuse(
             f"{file} has no patient column, but these may hold ids. Rename one to patient, or add an empty "
@@ -74,13 +79,17 @@ def id_columns(table: pd.DataFrame, file: File) -> dict[str, list[str]]:
     }
 
 
-def read_rows(file: File, required: tuple[str, ...] = ("path",)) -> pd.DataFrame:
+def read_rows(file: File, labelled: bool = False) -> pd.DataFrame:
     """COLUMNS and then any others, as trimmed text, indexed by line number, with paths in one form."""
-    rows = read_lines(file, lambda cell: HEADINGS.get(spelling_key(cell)) == "path")
-    if not rows:
-        raise UserError(f"{file} has no column named path. {FORM}")
+    readings = (read_lines(file, partial(_heads, column)) for column in ("path", "label", "patient"))
+    if not (rows := next(filter(None, readings), None)):
+        raise UserError(f"{file} has no column named path or patient. {FORM}")
     header = rows.pop(min(rows))
-    positions = _find_columns(file, header, required)
+    positions = _find_columns(file, header)
+    if "path" not in positions and "patient" not in positions:
+        raise UserError(f"{file} has no column named path or patient. {FORM}")
+    if labelled and "label" not in positions:
+        raise UserError(f"{file} has no column named label. {FORM}")
     rows = {line: row for line, row in rows.items() if any(row) and row != header}
     if not rows:
         raise UserError(f"{file} lists no images.")
@@ -95,27 +104,33 @@ def read_rows(file: File, required: tuple[str, ...] = ("path",)) -> pd.DataFrame
     table = pd.DataFrame(cells, index=list(rows)).reindex(
         columns=[*dict.fromkeys([*COLUMNS, *cells])], fill_value=""
     )
+    table.attrs["has_path_column"] = "path" in positions
     table.attrs["has_patient_column"] = "patient" in positions
+    table.attrs["id_columns"] = [heading for heading in table if _heads("patient", heading)]
     for column in ("path", "mask"):
         table[column] = [name and posixpath.normpath(name.replace("\\", "/")) for name in table[column]]
     return table
 
 
-def _find_columns(file: File, header: list[str], required: tuple[str, ...]) -> dict[str, int]:
+def _heads(column: str, cell: str) -> bool:
+    key = spelling_key(cell)
+    return bool(PATIENT_HEADING.fullmatch(key)) if column == "patient" else HEADINGS.get(key) == column
+
+
+def _find_columns(file: File, header: list[str]) -> dict[str, int]:
     """A column's own name wins over a synonym."""
     keys, positions = [spelling_key(cell) for cell in header], {}
-    for column in COLUMNS:
+    for column in (*COLUMNS, FOLD):
         found = [place for place, key in enumerate(keys) if key == column]
-        found = found or [place for place, key in enumerate(keys) if HEADINGS.get(key) == column]
+        found = found or [place for place, cell in enumerate(header) if _heads(column, cell)]
         if column == "patient":  # any further ones stay among the other columns, and are joined with it
-            found = (found or [place for place, key in enumerate(keys) if PATIENT_HEADING.fullmatch(key)])[:1]
+            plain = [place for place, key in enumerate(keys) if key == "id" and "path" not in positions]
+            found = (found or plain)[:1]
         if len(found) > 1:
             names = " and ".join(header[place] for place in found)
             raise UserError(f"{file} has more than one {column} column: {names}. Name just one {column}.")
         if found:
             positions[column] = found[0]
-        elif column in required:
-            raise UserError(f"{file} has no column named {column}. {FORM}")
     for place, (cell, key) in enumerate(zip(header, keys, strict=True)):
         if key and key not in COLUMNS and place not in positions.values():
             positions.setdefault(cell, place)
@@ -123,13 +138,14 @@ def _find_columns(file: File, header: list[str], required: tuple[str, ...]) -> d
 
 
 def _faults_in_cells(table: pd.DataFrame) -> Iterator[tuple[int, str]]:
-    for line in table.index[table["path"] == ""]:
-        yield line, "no path"
-    named = table[table["path"] != ""]
-    for column in ("label", "split"):
+    key = _key_column(table)
+    for line in table.index[table[key] == ""]:
+        yield line, f"no {key}"
+    named = table[table[key] != ""]
+    for column in table.columns.intersection(["label", "split", FOLD]):
         if (named[column] != "").any():
-            for line, path in named.loc[named[column] == "", "path"].items():
-                yield line, f"{path} has no {column}, though other rows have one"
+            for line, name in named.loc[named[column] == "", key].items():
+                yield line, f"{name} has no {column}, though other rows have one"
     for line, split in named.loc[~named["split"].isin(["train", "val", "test", ""]), "split"].items():
         yield line, f"the split is {split!r}; write train, val or test"
     for line, patient in named.loc[named["patient"].str.fullmatch(r"\d[.,]\d+E\+\d+"), "patient"].items():
@@ -137,17 +153,32 @@ def _faults_in_cells(table: pd.DataFrame) -> Iterator[tuple[int, str]]:
             line,
             f"a spreadsheet has rounded the id to {patient}; format the column as text, and enter it again",
         )
-    for path, rows in named[named.duplicated("path", keep=False)].groupby("path"):
-        column = next(column for column in COLUMNS if rows[column].nunique() > 1)
+
+
+def _key_column(table: pd.DataFrame) -> str:
+    return "path" if table.attrs["has_path_column"] else "patient"
+
+
+def _conflicts(files: pd.DataFrame) -> list[tuple[int, str]]:
+    """For each set of rows that name the same files, the first of those files."""
+    found: dict[tuple[int, ...], str] = {}
+    for path, rows in files[files.duplicated("path", keep=False) & (files["path"] != "")].groupby("path"):
+        column = next((column for column in rows if rows[column].nunique() > 1), "path")
         values = " and ".join(f"{value!r} (line {line})" for line, value in rows[column].items())
-        yield rows.index[0], f"{path} is listed with more than one {column}: {values}"
+        found.setdefault(tuple(rows.index), f"{path} is listed with more than one {column}: {values}")
+    return [(lines[0], fault) for lines, fault in found.items()]
 
 
-def _missing_files(table: pd.DataFrame, root: File) -> Iterator[tuple[int, str]]:
+def _missing_files(rows: pd.DataFrame, named: Named, root: File) -> Iterator[tuple[int, str]]:
     for column in ("path", "mask"):
-        for line, name in table[column].items():
-            if name and not _is_file(root / name):
+        for line, name in rows[column].items():
+            if name and (column == "mask" or name in named.listed) and not _is_file(root / name):
                 yield line, f"there is no file {name} (paths are relative to the manifest)"
+    for line, name in rows.loc[rows.index.difference(named.table.index), _key_column(rows)].items():
+        if rows.attrs["has_path_column"]:
+            yield line, f"the folder {name} holds no image"
+        elif name:
+            yield line, f"no folder or image beside the table is named after the patient {name}"
 
 
 def _is_file(file: File) -> bool:

@@ -1,6 +1,9 @@
 """How a dataset was read, in counts. It names no file and no patient, so that a report can show it."""
 
+from collections import Counter
+
 from tumorbench.datasets.dataset import Dataset
+from tumorbench.datasets.scans import Scan
 from tumorbench.records import Record
 
 
@@ -12,11 +15,18 @@ class Reading(Record):
     id_sources: dict[str, int]  # how many images have an id from each
     without_id: int
     left_out: dict[str, int]  # files, by the reason
+    scans: int = 0  # how many of the images are whole scans
+    slices: int = 0  # of those
+    files: int = 0  # from which the images were read
+    planes: dict[str, int] = {}  # noqa: RUF012
+    series: dict[str, int] = {}  # noqa: RUF012 (scans by their description, for the console alone)
     other_columns: list[str] = []  # noqa: RUF012 (pydantic copies it)
 
     @classmethod
     def of(cls, dataset: Dataset) -> "Reading":
         table = dataset.table
+        scans = [scan for scan in dataset.scans.values() if isinstance(scan, Scan)]
+        grids = [scan.stack.grid for scan in scans]
         return cls(
             method=dataset.method,
             classes=table["label"].value_counts().sort_index().to_dict(),
@@ -24,6 +34,11 @@ class Reading(Record):
             patients=len(set(table["patient"]) - {""}),
             id_sources=dataset.identities.sources,
             without_id=(table["patient"] == "").sum(),
+            scans=len(scans),
+            slices=sum(len(grid.positions()) for grid in grids),
+            files=len(table) + sum(len(scan.stack.files) - 1 for scan in scans),
+            planes=Counter(grid.plane if grid.placed else "without geometry" for grid in grids),
+            series=dict(Counter(scan.description for scan in scans if scan.description).most_common(10)),
             other_columns=list(dataset.other_columns),
             left_out={reason: len(names) for reason, names in dataset.left_out.items() if names},
         )
@@ -38,21 +53,26 @@ class Reading(Record):
             patients = f"{self.patients:,}, with ids from {sources}"
             if self.without_id:
                 patients += f"; {self.without_id:,} images have none"
+        scans = f"{self.scans:,}, of {self.slices:,} slices in all: {_counts(self.planes)}"
         return {
             "Read from": self.method,
-            "Classes": ", ".join(
-                f"{name or 'unlabelled'} ({count:,})" for name, count in self.classes.items()
-            ),
+            **({"Whole scans": f"{scans}. Each counts as one image"} if self.scans else {}),
+            "Classes": _counts(self.classes),
             "Masks": f"{self.masks:,} of its own",
             "Patients": patients,
             "Left out": "; ".join(f"{count:,} as {why}" for why, count in self.left_out.items()) or "nothing",
         }
 
     def __str__(self) -> str:
-        others = (
-            {"Other columns, for `subgroups`": ", ".join(self.other_columns)} if self.other_columns else {}
-        )
-        return "\n".join(f"  {heading}: {text}" for heading, text in (self.lines() | others).items())
+        private = {
+            "Series": _counts(self.series),
+            "Other columns, for `subgroups`": ", ".join(self.other_columns),
+        }
+        return "\n".join(f"  {heading}: {text}" for heading, text in (self.lines() | private).items() if text)
+
+
+def _counts(counts: dict[str, int]) -> str:
+    return ", ".join(f"{name or 'unlabelled'} ({count:,})" for name, count in counts.items())
 
 
 def shared_patients(dataset: Dataset, other: Dataset) -> int:

@@ -68,6 +68,7 @@ class Assessment(Figures):
     clean: Accuracy
     by_source: dict[str, Metrics]  # matched and unmatched, if there is a reference
     external: list[Metrics]  # each fold's model scores the whole external set
+    slices: Metrics | None = None  # of the test scans, where masks give each slice's class
 
 
 def assess(scores: Scores, split: Split, classes: list[str]) -> Assessment:
@@ -83,6 +84,7 @@ def assess(scores: Scores, split: Split, classes: list[str]) -> Assessment:
         clean=Accuracy(accuracy=Share.of(test.correct[~leaked], test.groups[~leaked])),
         by_source={name: measure(test.where(part), classes, healthy) for name, part in sources.items()},
         external=[measure(fold, classes, healthy) for fold in scores.of("external").by_fold()],
+        slices=measure(scores.of("slice"), classes, healthy) if len(scores.of("slice")) else None,
     )
 
 

@@ -1,5 +1,6 @@
 """Pack a second dataset to test on, less whatever the models may have seen."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +39,6 @@ def pack_unseen(
     summary.save(folder / SUMMARY)
     np.save(folder / GROUPS, groups[kept])
     if kept.any():
-        unseen = Dataset(other.root, other.table.assign(label=labels)[kept].reset_index(drop=True))
+        unseen = replace(other, table=other.table.assign(label=labels)[kept].reset_index(drop=True))
         pack(unseen, {}, classes, framing, about, folder / STORE)
     return summary

@@ -16,7 +16,9 @@ from tumorbench.models.referral import Predictions
 from tumorbench.models.run import Run
 from tumorbench.records import Record
 
-Role = Literal["val", "test", "external"]
+Role = Literal[
+    "val", "test", "external", "slice"
+]  # the last is for the test scans' slices whose class is known
 EVIDENCE = ["evidence_magnitude", "evidence_outside", "evidence_positive"]
 
 
@@ -44,14 +46,15 @@ class Scores:
 
     @classmethod
     def of_images(
-        cls, found: Predictions, fold: int, role: Role, rows: Rows, groups: Rows, labels: Rows
+        cls, found: Predictions, fold: int, role: Role, rows: Rows, groups: Rows, labels: Rows, slices: Rows
     ) -> "Scores":
+        """`groups` has an entry for every row of the store, and the others have one for each of `rows`."""
         if not found.finite.all():
             raise UserError(
                 f"The model's output is not finite for {(~found.finite).sum()} {role} images. Retrain it."
             )
         columns: dict[str, Any] = {"fold": fold, "role": role, "row": rows}
-        columns |= {"group": groups[rows], "label": labels[rows]}
+        columns |= {"group": groups[rows], "label": labels, "slice": slices}
         for prefix, values in (("p", found.probabilities), ("q", found.calibrated)):
             columns |= {f"{prefix}_{index}": column for index, column in enumerate(values.T)}
         columns |= {"unfamiliar": found.unfamiliar, "close_call": found.close_call}
@@ -86,6 +89,11 @@ class Scores:
     @property
     def rows(self) -> Rows:
         return self.table["row"].to_numpy(np.int64)
+
+    @property
+    def deciding(self) -> Rows:
+        """The slice of the store behind each answer. Format 1 had pictures alone."""
+        return self.table.get("slice", self.table["row"]).to_numpy(np.int64)
 
     @property
     def labels(self) -> Rows:

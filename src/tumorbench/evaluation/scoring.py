@@ -1,16 +1,18 @@
 """Score each held-out image once."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 
+from tumorbench.arrays import Rows
 from tumorbench.evaluation.external import External
-from tumorbench.evaluation.scores import FittedRun, Scores
+from tumorbench.evaluation.scores import FittedRun, Role, Scores
 from tumorbench.models.card import TrainingLog
 from tumorbench.models.checkpoint import TRAINING_LOG, Checkpoint
 from tumorbench.splitting.split import Split
 from tumorbench.store.store import Store
+from tumorbench.training.examples import NO_CLASS, list_examples
 
 
 def score(
@@ -20,20 +22,30 @@ def score(
     for folder, checkpoint in folds:
         card, log = checkpoint.card, TrainingLog.load(folder / TRAINING_LOG)
         # Training saved the validation scores, which under a final fit come from the run before it.
-        rows, found = (
-            np.array(log.validation.rows),
-            card.thresholds.apply(np.array(log.validation.log_probabilities)),
+        rows = np.array(log.validation.rows)
+        found = card.thresholds.apply(np.array(log.validation.log_probabilities))
+        parts.append(
+            Scores.of_images(
+                found, card.fold, "val", rows, split.groups, store.labels[rows], store.shown[rows]
+            )
         )
-        parts.append(Scores.of_images(found, card.fold, "val", rows, split.groups, store.labels))
-        rows = split.rows(card.fold, "test")
-        found = checkpoint.predict(store.images, rows)
-        parts.append(Scores.of_images(found, card.fold, "test", rows, split.groups, store.labels))
+        parts += _held_out(checkpoint, "test", store, split.rows(card.fold, "test"), split.groups)
         if external and external.store:
             rows = np.arange(len(external.groups))
-            found = checkpoint.predict(external.store.images, rows)
-            parts.append(
-                Scores.of_images(found, card.fold, "external", rows, external.groups, external.store.labels)
-            )
+            parts += _held_out(checkpoint, "external", external.store, rows, external.groups)
         kept = card.model_dump(include={"run", "used_masks", "best_epoch"})
         runs.append(FittedRun(**kept, temperature=card.thresholds.temperature, history=log.history))
     return Scores.joined(parts, runs)
+
+
+def _held_out(checkpoint: Checkpoint, role: Role, store: Store, rows: Rows, groups: Rows) -> Iterator[Scores]:
+    card, (images, deciding, slices) = checkpoint.card, checkpoint.answer(store, rows)
+    yield Scores.of_images(images, card.fold, role, rows, groups, store.labels[rows], deciding)
+    if role == "test":
+        known = list_examples(store, rows, card.healthy)
+        chosen = store.is_scan[known.rows] & (known.lengths == 1) & (known.labels != NO_CLASS)
+        if len(numbers := known.starts[chosen]):
+            found = slices[store.slices(rows).searchsorted(numbers)]
+            yield Scores.of_images(
+                found, card.fold, "slice", known.rows[chosen], groups, known.labels[chosen], numbers
+            )

@@ -20,7 +20,7 @@ def cropped_lesions(
     for row in rows:
         places = (np.argwhere(store.masks(row))[:, ::-1] + 0.5) / store.framing.size  # x and y, in 0..1
         if whole_frame:
-            start, stop = store.boxes[row].reshape(2, 2).T
+            start, stop = store.boxes[store.shown[row]].reshape(2, 2).T
             places = start + places * (stop - start)
         matrices = draw_matrices(augment, draws, torch.device("cpu")).numpy()
         shown = np.linalg.inv(matrices[:, :, :2]) @ (2 * places.T - 1 - matrices[:, :, 2:])

@@ -21,10 +21,13 @@ RANDOMISED = 32  # images a fold
 
 class Fold:
     def __init__(self, checkpoint: Checkpoint, store: Store, split: Split) -> None:
-        self.checkpoint, self.store, card = checkpoint, store, checkpoint.card
-        healthy = card.run.healthy_index(store.classes)
-        self.explainer = Explainer(checkpoint.model, store, split.rows(card.fold, "train"), healthy)
-        self.test = self.explainer.tumours(split.rows(card.fold, "test"))
+        card, test = checkpoint.card, split.rows(checkpoint.card.fold, "test")
+        # Where no mask says which slice of a scan has the lesion, the one that decided is explained.
+        if len(bags := test[store.is_scan[test] & ~store.has_mask[test]]):
+            store = store.showing(bags, checkpoint.answer(store, bags).deciding)
+        self.checkpoint, self.store = checkpoint, store
+        self.explainer = Explainer(checkpoint.model, store, split.rows(card.fold, "train"), card.healthy)
+        self.test = self.explainer.tumours(test)
         assert card.heat_map is not None
         self.choice = card.heat_map
 

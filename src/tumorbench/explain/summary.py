@@ -83,9 +83,15 @@ def _cases(ranked: pd.DataFrame, folds: list[Fold], store: Store) -> pd.DataFram
             fold, rows = folds[int(case["fold"])], np.array([int(case["row"])])
             shown = {"chosen": fold.choice.method, "gradcam": REFERENCE}
             *_, maps = next(fold.explainer.batches(rows, shown.values()))
-            predicted = fold.checkpoint.predict(store.images, rows).probabilities.argmax()
+            predicted = fold.checkpoint.answer(store, rows).images.probabilities.argmax()
             picked.append(
-                {"kind": kind, "row": rows[0], "label": label, "predicted": predicted}
+                {
+                    "kind": kind,
+                    "row": rows[0],
+                    "slice": fold.store.shown[rows[0]],
+                    "label": label,
+                    "predicted": predicted,
+                }
                 | {"hit": case.get("pointing", np.nan), "dice": case.get("dice", np.nan)}
                 | {name: (maps[method][0] * 255).byte().cpu().numpy() for name, method in shown.items()}
             )

@@ -1,1 +1,1 @@
-"""File formats: from a picture, DICOM or NIfTI file to 8-bit grey pixels."""
+"""File formats: from pictures, DICOM series and NIfTI volumes to 8-bit grey pixels."""

@@ -1,15 +1,26 @@
 """DICOM files, as a viewer shows them. pydicom is optional, so it is imported only when one turns up."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cache
 from importlib.util import find_spec
-from typing import IO, TYPE_CHECKING, Any, NamedTuple
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 
 from tumorbench.errors import UserError
 from tumorbench.formats.decompress import decompress
-from tumorbench.formats.pixels import Values, check_size, luma, resized, square_shape
+from tumorbench.formats.grid import RAS_TO_DICOM
+from tumorbench.formats.header import Header, Placement
+from tumorbench.formats.pixels import (
+    Values,
+    check_single,
+    check_size,
+    check_voxels,
+    luma,
+    resized,
+    square_shape,
+)
 
 if TYPE_CHECKING:
     from pydicom import Dataset
@@ -22,15 +33,9 @@ NOT_SCANS = {
     "a localiser": r"^(?!.*stereota).*(locali[sz]|scout|smartbrain|calibration|"
     r"(\b|_|plane)loc(\b|_)|survey|\b3.?pl\b)",
     "a screenshot": r"screen.?(save|shot|capture)",
+    "a mosaic of slices": r"mosaic",
     "a DICOM segmentation": r"(?<![a-z])(mask|seg|segmentation)(?![a-z])",
 }
-
-
-class Header(NamedTuple):
-    patient: str = ""
-    examination: str = ""  # the study's UID
-    not_a_scan: str = ""  # what the file is instead, if it is not
-    shape: tuple[int, int] | None = None  # as stored, before its pixels are made square
 
 
 def is_dicom(stream: IO[bytes]) -> bool:
@@ -41,36 +46,92 @@ def is_dicom(stream: IO[bytes]) -> bool:
 
 def header(stream: IO[bytes]) -> Header:
     scan = _read(stream, header_only=True)
-    kind = getattr(scan.get("SOPClassUID"), "name", "")
-    if "Segmentation" in kind:
-        return Header(not_a_scan="a DICOM segmentation")
-    # A file that should have had an image, and has none, is damaged. Decoding names it.
-    is_other_object = "Storage" in kind and "Image" not in kind
-    if (
-        is_other_object
-        or (kind and "Image" not in kind and "Rows" not in scan)
-        or scan.get("Modality") == "DOC"
-    ):
-        return Header(not_a_scan="a DICOM object that is no scan")
-    words = f"{scan.get('ImageType', '')} {scan.get('SeriesDescription', '')}".lower()
+    description = str(scan.get("SeriesDescription") or "").strip()
+    if other := _what_else(scan, description):
+        return Header(not_a_scan=other)
     patient = str(scan.get("PatientID") or scan.get("PatientName") or "").strip()
+    count, spacing = int(scan.get("NumberOfFrames") or 1), _spacing(scan)
+    check_voxels((count, scan.Rows, scan.Columns))
+    numbers = (
+        _numbers(scan, name) for name in ("EchoNumbers", "TemporalPositionIdentifier", "InstanceNumber")
+    )
     return Header(
+        frames=count,
+        shape=(scan.Rows, scan.Columns),
+        spacing=spacing,
+        placement=_placement(scan, count, spacing),
         patient="" if re.fullmatch("0{4,}", patient) else patient,
         examination=str(scan.get("StudyInstanceUID") or ""),
-        not_a_scan=next((what for what, pattern in NOT_SCANS.items() if re.search(pattern, words)), ""),
-        shape=(scan.get("Rows", 0), scan.get("Columns", 0)),
+        series=str(scan.get("SeriesInstanceUID") or ""),
+        instance=str(scan.get("SOPInstanceUID") or ""),
+        description=description,
+        order=tuple(int(found[0]) if found else 0 for found in numbers),
     )
 
 
-def frames(stream: IO[bytes]) -> tuple[int, Iterator[Values]]:
+def picture(stream: IO[bytes]) -> Values:
+    """The first frame, through its window and with square pixels."""
     scan = _read(stream, header_only=False)
-    if "Rows" not in scan:
-        raise UserError("this DICOM file holds no image")
-    spacing = scan.get("PixelSpacing") or scan.get("PixelAspectRatio") or (1, 1)
-    rows, columns = square_shape((scan.Rows, scan.Columns), spacing)
+    rows, columns = square_shape((scan.Rows, scan.Columns), _spacing(scan))
     check_size(columns, rows)
-    count = int(scan.get("NumberOfFrames") or 1)
-    return count, (resized(_shown(scan, values), rows, columns) for values in _stored(scan, count))
+    check_single(int(scan.get("NumberOfFrames") or 1))
+    return resized(_shown(scan, 0, windowed=True), rows, columns)
+
+
+def stored_frames(stream: IO[bytes], numbers: Sequence[int]) -> Iterator[Values]:
+    scan = _read(stream, header_only=False)
+    return (_shown(scan, number, windowed=False) for number in numbers)
+
+
+def _what_else(scan: "Dataset", description: str) -> str:
+    """What the file is, if it is no scan. One that should have an image, and has none, is only damaged."""
+    kind = getattr(scan.get("SOPClassUID"), "name", "")
+    if "Segmentation" in kind:
+        return "a DICOM segmentation"
+    is_other_kind = kind and "Image" not in kind and ("Storage" in kind or "Rows" not in scan)
+    if is_other_kind or scan.get("Modality") == "DOC":
+        return "a DICOM object that is no scan"
+    return _by_words(f"{scan.get('ImageType', '')} {description}".lower())
+
+
+@cache
+def _by_words(words: str) -> str:
+    return next((what for what, pattern in NOT_SCANS.items() if re.search(pattern, words)), "")
+
+
+def _of_frame(scan: "Dataset", number: int, group: str) -> "Dataset":
+    """Where a frame's values are. An enhanced file has them in groups, for each frame or for all."""
+    for name, place in (("PerFrameFunctionalGroupsSequence", number), ("SharedFunctionalGroupsSequence", 0)):
+        if len(items := scan.get(name) or []) > place and items[place].get(group):
+            return items[place][group][0]
+    return scan
+
+
+def _numbers(scan: "Dataset", name: str) -> list[float]:
+    """Empty if the tag is absent, or holds anything but numbers."""
+    try:
+        found = np.ravel(scan.get(name, [])).astype(float)
+    except (ValueError, TypeError):
+        return []
+    return found.tolist() if np.isfinite(found).all() else []
+
+
+def _spacing(scan: "Dataset") -> tuple[float, float]:
+    measures = _of_frame(scan, 0, "PixelMeasuresSequence")
+    sizes = _numbers(measures, "PixelSpacing") or _numbers(scan, "PixelAspectRatio")
+    return (sizes[0], sizes[1]) if len(sizes) == 2 and min(sizes) > 0 else (1.0, 1.0)
+
+
+def _placement(scan: "Dataset", count: int, spacing: tuple[float, float]) -> Placement | None:
+    cosines = _numbers(_of_frame(scan, 0, "PlaneOrientationSequence"), "ImageOrientationPatient")
+    places = [_of_frame(scan, number, "PlanePositionSequence") for number in range(count)]
+    origins = [_numbers(place, "ImagePositionPatient") for place in places]
+    if len(cosines) != 6 or {*map(len, origins)} != {3} or (count > 1 and places[0] is scan):
+        return None
+    directions = np.reshape(cosines, (2, 3)) * RAS_TO_DICOM
+    if np.abs(directions @ directions.T - np.eye(2)).max() > 0.1:  # an anonymiser has blanked them
+        return None
+    return Placement(directions.T * spacing[::-1], np.array(origins) * RAS_TO_DICOM)
 
 
 def _read(stream: IO[bytes], header_only: bool) -> "Dataset":
@@ -85,45 +146,46 @@ def _read(stream: IO[bytes], header_only: bool) -> "Dataset":
         scan.file_meta.TransferSyntaxUID = (
             uids.ImplicitVRLittleEndian if is_implicit else uids.ExplicitVRLittleEndian
         )
-    for name in ("RescaleSlope", "RescaleIntercept", "VOILUTFunction", "WindowCenter", "WindowWidth"):
-        if not header_only and name in scan and scan[name].is_empty:
-            del scan[name]
+    if not header_only:
+        if "Rows" not in scan:
+            raise UserError("this DICOM file holds no image")
+        for name in ("RescaleSlope", "RescaleIntercept", "VOILUTFunction", "WindowCenter", "WindowWidth"):
+            if name in scan and scan[name].is_empty:
+                del scan[name]
     return scan
 
 
-def _stored(scan: "Dataset", count: int) -> Iterator[Values]:
+def _stored(scan: "Dataset", number: int) -> Values:
     from pydicom import encaps, pixels
 
     syntax = scan.file_meta.TransferSyntaxUID
     if not syntax.is_compressed:
-        yield from (pixels.pixel_array(scan, index=number) for number in range(count))
-        return
-    options: dict[str, Any] = pixels.as_pixel_options(scan, number_of_frames=1)
-    offsets = options.pop("extended_offsets", None)
-    for number in range(count):
-        frame = encaps.get_frame(scan.PixelData, number, number_of_frames=count, extended_offsets=offsets)
-        yield decompress(syntax, frame, options)
+        return pixels.pixel_array(scan, index=number)
+    options: dict[str, Any] = pixels.as_pixel_options(scan)
+    layout = {name: options.pop(name, None) for name in ("number_of_frames", "extended_offsets")}
+    frame = encaps.get_frame(scan.PixelData, number, **layout)
+    return decompress(syntax, frame, options | {"number_of_frames": 1})
 
 
-def _shown(scan: "Dataset", stored: Values) -> Values:
+def _shown(scan: "Dataset", number: int, windowed: bool) -> Values:
     from pydicom import pixels
 
+    stored = _stored(scan, number)
     if scan.PhotometricInterpretation == "PALETTE COLOR":
         stored = pixels.apply_color_lut(stored, scan)
     if stored.ndim == 3:
         return luma(stored)
-    values = stored
-    if (scan.get("RescaleSlope", 1), scan.get("RescaleIntercept", 0)) != (
-        1,
-        0,
-    ) or "ModalityLUTSequence" in scan:
-        values = pixels.apply_modality_lut(stored, scan)
-    # Some scanners write a width of 0 to mean that there is no window.
-    has_window = "WindowCenter" in scan and np.ravel(scan.get("WindowWidth", 0))[0] >= 1
-    if has_window and _window_is_for_stored_values(scan, stored, values):
-        values = stored
-    if has_window or scan.get("VOILUTSequence"):
-        values = pixels.apply_voi_lut(values, scan)
+    values, scaling = stored, _of_frame(scan, number, "PixelValueTransformationSequence")
+    slope, intercept = scaling.get("RescaleSlope", 1), scaling.get("RescaleIntercept", 0)
+    if slope != 1 or intercept != 0 or "ModalityLUTSequence" in scaling:
+        values = pixels.apply_modality_lut(stored, scaling)
+    if windowed:
+        # Some scanners write a width of 0 to mean that there is no window.
+        has_window = "WindowCenter" in scan and np.ravel(scan.get("WindowWidth", 0))[0] >= 1
+        if has_window and _window_is_for_stored_values(scan, stored, values):
+            values = stored
+        if has_window or scan.get("VOILUTSequence"):
+            values = pixels.apply_voi_lut(values, scan)
     if scan.PhotometricInterpretation == "MONOCHROME1":  # low values are white
         return 255 - values if values.dtype == np.uint8 else -values.astype(np.float64)
     return values

@@ -2,17 +2,18 @@
 
 import io
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import IO
 
+import numpy as np
 from PIL import UnidentifiedImageError
 
 from tumorbench.arrays import Mask, Pixels
 from tumorbench.errors import UserError
 from tumorbench.formats import dicom, nifti, pictures
-from tumorbench.formats.dicom import Header
+from tumorbench.formats.header import Header
 from tumorbench.formats.pixels import Values, to_eight_bits
 
 File = Path | zipfile.Path
@@ -24,38 +25,46 @@ BUFFER = 1 << 17
 
 def read_image(file: File) -> Pixels:
     """One upright grey picture. 8-bit values stay as they are; deeper ones are scaled by their range."""
-    with _opened(file) as stream:
-        return to_eight_bits(_only(*_frames(file, stream)))
-
-
-def read_slices(file: File) -> Iterator[tuple[int | None, Pixels]]:
-    """Each slice of a volume or multi-frame file with its number from 0, or one picture with None."""
-    with _opened(file) as stream:
-        count, frames = _frames(file, stream)
-        for number, values in enumerate(frames):
-            yield number if count > 1 else None, to_eight_bits(values)
+    return to_eight_bits(_picture(file, as_mask=False))
 
 
 def read_mask(file: File) -> Mask:
-    """True inside any marked region, however the regions are numbered or coloured."""
-    with _opened(file) as stream:
-        values = _only(*_frames(file, stream, as_mask=True))
-    low, high = float(values.min()), float(values.max())
+    return marked(_picture(file, as_mask=True))
+
+
+def marked(values: Values) -> Mask:
+    """True inside any region of a mask, however the regions are numbered or coloured."""
+    low, high = float(np.nanmin(values)), float(np.nanmax(values))
     if low == high:
         return values > 0
     blurred = high - low >= FAINT and ((values > low) & (values < low + FAINT)).any()
     return values > ((low + high) / 2 if blurred else low)
 
 
+def stored_frames(file: File, numbers: Sequence[int], as_mask: bool) -> Iterator[Values]:
+    """Frames as the file lays them out, in their own units."""
+    with _opened(file) as stream:
+        if dicom.is_dicom(stream):
+            yield from dicom.stored_frames(stream, numbers)
+        elif nifti.is_nifti(file.name):
+            yield from nifti.stored_frames(stream, file.name, numbers)
+        else:
+            yield from pictures.stored_frames(stream, numbers, as_mask)
+
+
 def read_header(file: File) -> Header:
-    """What a DICOM header says. It is blank for any other file, and for a broken one."""
-    if PurePosixPath(file.name).suffix.lower() in pictures.SUFFIXES:
-        return Header()
     try:
         with _opened(file) as stream:
-            return dicom.header(stream) if dicom.is_dicom(stream) else Header()
+            if dicom.is_dicom(stream):
+                return dicom.header(stream)
+            return nifti.header(stream, file.name) if nifti.is_nifti(file.name) else pictures.header(stream)
     except UserError:  # decoding names it, together with every other broken file
-        return Header()
+        return Header(broken=True)
+
+
+def is_flat(name: str) -> bool:
+    """Whether its name shows that a file is one picture, whose header tells nothing of a patient."""
+    return name.lower().endswith(pictures.FLAT_SUFFIXES)
 
 
 def is_image(root: File, name: str) -> bool:
@@ -69,22 +78,15 @@ def is_image(root: File, name: str) -> bool:
         return True
 
 
-def _frames(file: File, stream: IO[bytes], as_mask: bool = False) -> tuple[int, Iterator[Values]]:
-    """The number of slices, from the header, and the slices, which are decoded on demand."""
-    if dicom.is_dicom(stream):
-        return dicom.frames(stream)
-    if nifti.is_nifti(file.name):
-        return nifti.frames(stream, compressed=file.name.lower().endswith(".gz"))
-    return pictures.frames(stream, as_mask)
-
-
-def _only(count: int, frames: Iterator[Values]) -> Values:
-    if count != 1:
-        raise UserError(
-            f"it holds {count} slices, and one label cannot say which of them show a lesion. "
-            "Save each slice as a file; only prediction reads whole volumes"
+def _picture(file: File, as_mask: bool) -> Values:
+    with _opened(file) as stream:
+        if dicom.is_dicom(stream):
+            return dicom.picture(stream)
+        return (
+            nifti.picture(stream, file.name)
+            if nifti.is_nifti(file.name)
+            else pictures.picture(stream, as_mask)
         )
-    return next(frames)
 
 
 @contextmanager

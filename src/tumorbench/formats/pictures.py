@@ -1,25 +1,46 @@
 """Ordinary picture formats, through Pillow."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import IO
 
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, ImageOps
 
 from tumorbench.errors import UserError
-from tumorbench.formats.pixels import TOO_LARGE, Values, check_size
+from tumorbench.formats.header import Header
+from tumorbench.formats.pixels import TOO_LARGE, Values, check_single, check_size
 
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "GIF")
-SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp", ".gif")
+FLAT_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".webp", ".gif")  # never a stack
+SUFFIXES = (*FLAT_SUFFIXES, ".tif", ".tiff")
 
 
-def frames(stream: IO[bytes], as_mask: bool) -> tuple[int, Iterator[Values]]:
+def header(stream: IO[bytes]) -> Header:
+    image = _open(stream)
+    upright = image.size if image.getexif().get(ExifTags.Base.Orientation, 1) < 5 else image.size[::-1]
+    return Header(frames=_count(image), shape=upright[::-1])
+
+
+def picture(stream: IO[bytes], as_mask: bool) -> Values:
+    image = _open(stream)
+    check_single(_count(image))
+    return _frame(image, 0, stream, as_mask)
+
+
+def stored_frames(stream: IO[bytes], numbers: Sequence[int], as_mask: bool) -> Iterator[Values]:
+    image = _open(stream)
+    return (_frame(image, number, stream, as_mask) for number in numbers)
+
+
+def _open(stream: IO[bytes]) -> ImageFile.ImageFile:
     try:
-        image = Image.open(stream, formats=FORMATS)
+        return Image.open(stream, formats=FORMATS)
     except Image.DecompressionBombError as error:
         raise UserError(TOO_LARGE) from error
-    count = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)  # MPO: a JPEG with a preview
-    return count, (_frame(image, number, stream, as_mask) for number in range(count))
+
+
+def _count(image: ImageFile.ImageFile) -> int:
+    return 1 if image.format == "MPO" else getattr(image, "n_frames", 1)  # MPO: a JPEG with a preview
 
 
 def _frame(image: ImageFile.ImageFile, number: int, stream: IO[bytes], as_mask: bool) -> Values:

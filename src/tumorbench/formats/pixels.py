@@ -1,5 +1,6 @@
 """What all image formats share: the limit on size, square pixels, and the way from any bit depth to eight."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,23 @@ from tumorbench.errors import UserError
 Values = NDArray[Any]  # one grey slice, of any numeric type
 
 MAX_PIXELS = 50_000_000
+MAX_VOXELS = 300_000_000
 TOO_LARGE = f"it is larger than the limit of {MAX_PIXELS:,} pixels an image. Save a smaller copy"
 
 
 def check_size(width: int, height: int) -> None:
     if width * height > MAX_PIXELS:
         raise UserError(f"at {width:,} x {height:,}, {TOO_LARGE}")
+
+
+def check_voxels(shape: tuple[int, ...]) -> None:
+    if math.prod(shape) > MAX_VOXELS:
+        raise UserError(f"it is larger than the limit of {MAX_VOXELS:,} voxels a volume. Save a smaller copy")
+
+
+def check_single(frames: int) -> None:
+    if frames != 1:
+        raise UserError(f"it holds {frames} slices, where one picture is expected")
 
 
 def square_shape(shape: tuple[int, int], spacing: ArrayLike) -> tuple[int, int]:

@@ -34,7 +34,7 @@ class Explainer:
         step = min(batch_size(device), settings.batch_size)  # like training, this runs backward
         for start in range(0, len(rows), step):
             part = rows[start : start + step]
-            images = to_input(torch.from_numpy(self.store.images[part]).to(device), settings.size)
+            images = to_input(torch.from_numpy(self.store.squares(part)).to(device), settings.size)
             targets = torch.from_numpy(self.store.labels[part]).to(device)
             yield (
                 part,
@@ -48,7 +48,7 @@ class Explainer:
         scores = defaultdict(list)
         for part, _, targets, maps in self.batches(rows, wanted):
             masks, fixed = self.store.masks(part), self.fixed[targets.cpu()]
-            controls = {"fixed": fixed, "bright": brightened(fixed, self.store.images[part])}
+            controls = {"fixed": fixed, "bright": brightened(fixed, self.store.squares(part))}
             for method, heat in (maps | controls).items():
                 scores[method].append(localise(heat, masks))
             scores["chance"].append(chance(masks))

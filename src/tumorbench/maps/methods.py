@@ -94,16 +94,29 @@ def _enlarge(maps: Tensor, side: int) -> Tensor:
     return F.interpolate(maps[:, None], side, mode="bicubic")[:, 0]
 
 
-@torch.no_grad()
-def _evidence(model: Classifier, images: Tensor, targets: Tensor, side: int) -> Tensor:
+def _evidence_maps(model: Classifier, images: Tensor) -> Tensor:
     with autocast(images.device, model.settings.amp):
         _, maps = classify(model, images, "mirror" if model.settings.tta == "mirror" else "none")
-    assert maps is not None and isinstance(model, EvidenceModel)
+    assert maps is not None
+    return maps
+
+
+@torch.no_grad()
+def _evidence(model: Classifier, images: Tensor, targets: Tensor, side: int) -> Tensor:
+    assert isinstance(model, EvidenceModel)
+    maps = _evidence_maps(model, images)
     logits = _enlarge(maps[torch.arange(len(maps)), targets], side)
     if model.settings.masks:  # trained as the odds of a tumour at each place
         return logits.sigmoid()
     # Otherwise, each place's weight in the pooled logit.
     return (model.settings.sharpness * (logits - logits.amax((1, 2), keepdim=True))).exp()
+
+
+@torch.no_grad()
+def tumour_odds(model: Classifier, images: Tensor, side: int) -> Tensor:
+    """The log-odds of a tumour of any class at each place, as the mask loss trains them."""
+    assert isinstance(model, EvidenceModel)
+    return _enlarge(_evidence_maps(model, images)[:, model.tumours].logsumexp(1), side)
 
 
 def peak_of_one(maps: Tensor) -> Tensor:

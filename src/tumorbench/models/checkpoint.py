@@ -1,8 +1,11 @@
 """A checkpoint folder: safetensors weights and a JSON card. Loading needs no pickle and no network."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
@@ -16,9 +19,17 @@ from tumorbench.models.card import Card
 from tumorbench.models.device import place
 from tumorbench.models.families import family
 from tumorbench.models.inference import infer
+from tumorbench.models.pooling import deciding_run, scan_scores
 from tumorbench.models.referral import FeatureDistribution, Predictions
+from tumorbench.store.store import Store
 
 CARD, WEIGHTS, TRAINING_LOG = "card.json", "weights.safetensors", "training.json"
+
+
+class Answers(NamedTuple):
+    images: Predictions  # one for each picture or scan
+    deciding: Rows  # for each, the slice of the store that spoke most for a tumour
+    slices: Predictions  # one for each of their slices
 
 
 @dataclass(frozen=True)
@@ -72,3 +83,22 @@ class Checkpoint:
             outputs.log_probabilities, self.features.distance(outputs.features)
         )
         return replace(found, evidence=outputs.evidence)
+
+    def answer_scan(self, slices: Predictions) -> tuple[Predictions, range]:
+        """One answer from those of a scan's slices, and the slices that decided it."""
+        card, logits = self.card, np.log(slices.probabilities.clip(min=1e-300))
+        run = deciding_run(torch.from_numpy(logits), card.healthy)
+        found = card.thresholds.apply(scan_scores(logits, card.healthy, card.scan_offset)[None])
+        unfamiliar = slices.unfamiliar.mean(keepdims=True) > 0.5
+        return replace(found, unfamiliar=unfamiliar, evidence=slices.evidence[run].mean(0)[None]), run
+
+    def answer(self, store: Store, rows: Rows) -> Answers:
+        slices = self.predict(store.images, store.slices(rows))
+        images, deciding, ends = [], store.starts[rows], store.lengths(rows).cumsum()
+        for index, (start, end) in enumerate(pairwise([0, *ends])):
+            found = slices[start:end]
+            if store.is_scan[rows[index]]:
+                found, run = self.answer_scan(found)
+                deciding[index] += run[len(run) // 2]
+            images.append(found)
+        return Answers(Predictions.joined(images), deciding, slices)

@@ -1,11 +1,11 @@
 """Calibrated probabilities, and the two reasons not to trust one: an unfamiliar picture and a close call."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tumorbench.arrays import Floats, Mask
+from tumorbench.arrays import Floats, Mask, Rows
 from tumorbench.models.settings import Rate, Weight
 from tumorbench.records import Record
 
@@ -26,6 +26,13 @@ class Predictions:
     def finite(self) -> Mask:
         """Where this is false, there is no answer."""
         return np.isfinite(self.calibrated.sum(axis=1))
+
+    def __getitem__(self, rows: slice | Rows) -> "Predictions":
+        return Predictions(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    @classmethod
+    def joined(cls, parts: list["Predictions"]) -> "Predictions":
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
 
 class Thresholds(Record):

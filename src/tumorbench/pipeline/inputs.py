@@ -43,8 +43,8 @@ class Input(Record):
     def path(self) -> Path | None:
         return paths.of_user(self.value) if self.state else None
 
-    def dataset(self, layout: str) -> Dataset | None:
-        return None if self.value == "none" else locate_second(str(self.path or self.value), layout)
+    def dataset(self, layout: str, series: list[str]) -> Dataset | None:
+        return None if self.value == "none" else locate_second(str(self.path or self.value), layout, series)
 
     def verify(self) -> None:
         if self.path and _state(input_files(self.path)) != self.state:

@@ -54,7 +54,7 @@ def try_model(run: Run, device: torch.device) -> None:
     try:
         for size in sizes:
             with autocast(device, settings.amp):
-                loss, _ = objective(model, augment(batch, "none", size))
+                loss = objective(model, augment(batch, "none", size), healthy=0).loss
             loss.backward()
         optimizer.step()
         heat_maps(model.eval(), images, labels, methods(model), size)

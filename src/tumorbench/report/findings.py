@@ -48,13 +48,14 @@ class ModelFindings(Figures):
     clean: Accuracy
     by_source: dict[str, Metrics]
     external_test: Metrics | None
+    slices: Metrics | None
     explanation: MapMetrics | None
 
-    @field_serializer("external_test", "explanation", mode="wrap")
+    @field_serializer("external_test", "slices", "explanation", mode="wrap")
     def _none_as_empty(self, value: Any, dump: Any) -> Any:
         return dump(value) or {}
 
-    @field_validator("external_test", "explanation", mode="before")
+    @field_validator("external_test", "slices", "explanation", mode="before")
     @classmethod
     def _empty_as_none(cls, value: Any) -> Any:
         return value or None
@@ -130,6 +131,7 @@ def _over_seeds(results: ModelResults, cohort: Cohort) -> ModelFindings:
     architecture = settings.get("tag", run.family).partition(".")[0]
     tests = [seed.test.model_dump() for seed in seeds]
     external = [fold for seed in seeds for fold in seed.external]
+    slices = [seed.slices for seed in seeds if seed.slices]
     return ModelFindings(
         architecture=f"{architecture} (altered)" if changes else architecture,
         changes=", ".join(f"{name}={value}" for name, value in sorted(changes.items())) or None,
@@ -157,5 +159,6 @@ def _over_seeds(results: ModelResults, cohort: Cohort) -> ModelFindings:
             name: Metrics.average([seed.by_source[name] for seed in seeds]) for name in seeds[0].by_source
         },
         external_test=Metrics.average(external) if external else None,
+        slices=Metrics.average(slices) if slices else None,
         explanation=results.explanation.metrics if results.explanation else None,
     )

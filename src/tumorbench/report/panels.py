@@ -60,7 +60,7 @@ def _evenly(table: pd.DataFrame, count: int) -> pd.DataFrame:
 
 
 def _outlined(store: Store, row: int, heat: Pixels | None = None, size: int = TILE) -> Pixels:
-    return picture(store.images[row], heat, store.masks(row) if store.has_mask[row] else None, size)
+    return picture(store.squares(row), heat, store.masks(row) if store.has_mask[row] else None, size)
 
 
 def _samples(study: Results) -> Sections:
@@ -86,7 +86,7 @@ def _pair(study: Results, a: int, b: int, colour: str = INK) -> Tile:
         places = [f"image {row} ({study.split.roles[0, row]})" for row in (a, b)]
     labels = [store.classes[store.labels[row]] for row in (a, b)]
     return Tile(
-        [picture(store.images[row]) for row in (a, b)], [" | ".join(labels), " | ".join(places)], colour
+        [picture(store.squares(row)) for row in (a, b)], [" | ".join(labels), " | ".join(places)], colour
     )
 
 
@@ -109,6 +109,7 @@ def _conflicts(study: Results) -> Sections:
 
 def _predictions(store: Store, results: ModelResults) -> Sections:
     scores = results.test[0]
+    store = store.showing(scores.rows, scores.deciding)
     cases = pd.DataFrame(
         {"row": scores.rows, "label": scores.labels, "predicted": scores.predicted, "correct": scores.correct}
     ).assign(confidence=scores.predictions.calibrated.max(1))
@@ -132,6 +133,7 @@ def _predictions(store: Store, results: ModelResults) -> Sections:
 
 def _maps(store: Store, cases: pd.DataFrame) -> Sections:
     sections: Sections = {}
+    store = store.showing(cases["row"].to_numpy(), cases["slice"].to_numpy())
     for case in cases.itertuples():
         rank, colour = str(case.kind).capitalize(), INK
         if not np.isnan(case.dice):

@@ -1,9 +1,9 @@
 """A whole study's settings, as `params.yaml` holds them."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt
+from pydantic import BeforeValidator, ConfigDict, Field, NonNegativeInt, PositiveInt
 
 from tumorbench.datasets.levels import Layout
 from tumorbench.datasets.names import normalise_label
@@ -17,6 +17,10 @@ from tumorbench.training.settings import Tuning
 VALIDATION = {"grouped": 0.125, "published": 0.2}
 
 
+def _as_list(value: Any) -> list[str]:
+    return [] if value == AUTO else [str(name) for name in (value if isinstance(value, list) else [value])]
+
+
 class Study(Schedule):
     model_config = ConfigDict(extra="forbid")
     dataset: str = "phantom"
@@ -25,6 +29,7 @@ class Study(Schedule):
     external: str = "none"
     external_ids: Literal["shared", "separate"] = "shared"
     layout: str = AUTO
+    series: Annotated[list[str], BeforeValidator(_as_list)] = Field(default_factory=list)
     subgroups: list[str] = Field(default_factory=list)
     healthy_class: str = "notumor"
     split: Literal["auto", "grouped", "published"] = "auto"

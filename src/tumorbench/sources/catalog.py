@@ -3,6 +3,7 @@
 import pkgutil
 import re
 import sys
+from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
@@ -28,19 +29,17 @@ def source_of(name: str) -> Source:
     return import_module(f"{named.__name__}.{name}").SOURCE
 
 
-def load(name: str, path: Path | None, layout: str = "auto") -> Dataset:
+def load(name: str, path: Path | None, layout: str = "auto", series: Sequence[str] = ()) -> Dataset:
     """A named dataset, from `path` if one is given, and else generated or downloaded."""
     source = source_of(name)
     if path is None:
-        if not source.archives:
-            raise UserError(f"dataset={name} needs a folder, a zip or a manifest: -S source=data/<folder>")
         return _download(name)
     if source.about.synthetic:
         raise UserError(
             f"Phantoms are generated, so they take no source. Say what {path} holds: "
             "-S dataset=own, or the name of a public dataset."
         )
-    dataset = _open(path, layout if source.about.private else "auto")
+    dataset = _open(path, layout if source.about.private else "auto", series)
     if dataset.classes == [""]:
         raise _no_classes(path, dataset)
     refuse(
@@ -51,7 +50,7 @@ def load(name: str, path: Path | None, layout: str = "auto") -> Dataset:
     return dataset
 
 
-def locate(text: str, layout: str = "auto") -> Dataset:
+def locate(text: str, layout: str = "auto", series: Sequence[str] = ()) -> Dataset:
     """A dataset by its name, or a folder, zip or manifest by its path. `./kaggle` is always a path."""
     if text in DOWNLOADS:
         return load(text, None)
@@ -60,17 +59,17 @@ def locate(text: str, layout: str = "auto") -> Dataset:
         raise UserError(
             f"{text!r} is neither a dataset ({', '.join(DOWNLOADS)}) nor an existing folder, zip or manifest."
         )
-    return _open(path, layout)
+    return _open(path, layout, series)
 
 
-def locate_second(text: str, layout: str) -> Dataset:
+def locate_second(text: str, layout: str, series: Sequence[str] = ()) -> Dataset:
     """A dataset beside the one that `layout` describes. That is followed only where its own is unclear."""
     try:
-        return locate(text)
+        return locate(text, series=series)
     except UnclearLayout:
         if layout == "auto":
             raise
-        return locate(text, layout)
+        return locate(text, layout, series)
 
 
 def _no_classes(path: Path, dataset: Dataset) -> UserError:
@@ -98,16 +97,18 @@ def download_notice(name: str) -> str | None:
     return None
 
 
-def _open(path: Path, layout: str = "auto") -> Dataset:
-    return open_dataset(path, layout) if is_manifest(path) else _read(survey(open_root(path)), layout)
+def _open(path: Path, layout: str = "auto", series: Sequence[str] = ()) -> Dataset:
+    if is_manifest(path):
+        return open_dataset(path, layout, series)
+    return _read(survey(open_root(path)), layout, series)
 
 
-def _read(contents: Contents, layout: str = "auto") -> Dataset:
+def _read(contents: Contents, layout: str = "auto", series: Sequence[str] = ()) -> Dataset:
     """A publisher's own layout if this is one, and else folders or a manifest."""
     for name in NAMES:
         if dataset := source_of(name).read(contents):
             return dataset
-    return from_contents(contents, layout)
+    return from_contents(contents, layout, series)
 
 
 def _download(name: str) -> Dataset:

@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 
 from tumorbench.arrays import Rows
 from tumorbench.audit.result import Audit
-from tumorbench.datasets.dataset import Dataset
+from tumorbench.datasets.dataset import FOLD, Dataset
+from tumorbench.datasets.names import normalise_split
 from tumorbench.errors import UserError
+from tumorbench.spelling import natural_order
 from tumorbench.splitting.settings import Splitting
 from tumorbench.splitting.split import Split, SplitSummary
 
@@ -23,10 +25,11 @@ def make_split(
     dataset: Dataset, bundle: Path, audit: Audit, settings: Splitting, has_reference: bool
 ) -> Split:
     """`bundle` is the dataset's zip. With the roles, it makes the fingerprint."""
-    images = dataset.table[["label", "split"]].assign(group=audit.images["group"])
+    images = dataset.table.filter(["label", "split", FOLD]).assign(group=audit.images["group"])
     roles = assign_roles(images, settings)
     summary = SplitSummary(
-        **settings.model_dump(include={"kind", "folds", "grouped_validation"}),
+        **settings.model_dump(include={"kind", "grouped_validation"}),
+        folds=len(roles),
         has_reference=has_reference,
         fingerprint="",
         caveats=caveats(images, roles),
@@ -124,6 +127,35 @@ def _grouped(images: pd.DataFrame, labels: Rows, folds: int, share: float, seed:
         parts = stratified_group_split(
             labels, groups, [1 / folds] * folds, [2 if folds == 2 else 1] * folds, seed
         )
+    return _with_validation(parts, folds, labels, groups, share, seed)
+
+
+def _given_folds(images: pd.DataFrame, labels: Rows, settings: Splitting) -> list[Roles]:
+    """The manifest's folds, in the order of their names."""
+    names, groups = sorted(set(images[FOLD]), key=natural_order), images["group"].to_numpy(np.int64)
+    if len(names) < 2 or any(map(normalise_split, names)):
+        raise UserError(
+            f"The manifest's fold column holds {', '.join(names[:5])}, and should name two or more folds. "
+            "A column of train, val and test is headed split."
+        )
+    if settings.folds not in (1, len(names)):
+        raise UserError(
+            f"folds={settings.folds}, but the manifest's fold column gives {len(names)}. "
+            f"Use -S folds={len(names)}, or rename the column to have new folds drawn."
+        )
+    parts = images[FOLD].map(names.index)
+    if settings.kind == "grouped" and (spread := int((parts.groupby(groups).nunique() > 1).sum())):
+        raise UserError(
+            f"The manifest's folds leak: {spread:,} patients or sets of copies are in more than one (see "
+            "`group` in artifacts/audit/images.csv). Rename the fold column to have new folds drawn. To keep "
+            "these, with the leak reported:\n  dvc exp run -S split=published -S folds=1"
+        )
+    return _with_validation(parts.to_numpy(), len(names), labels, groups, settings.validation, settings.seed)
+
+
+def _with_validation(
+    parts: Rows, folds: int, labels: Rows, groups: Rows, share: float, seed: int
+) -> list[Roles]:
     assigned = [np.where(parts == fold, "test", "train") for fold in range(folds)]
     for fold, roles in enumerate(assigned):
         _hold_out(labels, groups, roles, share, seed + 1 + fold)
@@ -131,12 +163,14 @@ def _grouped(images: pd.DataFrame, labels: Rows, folds: int, share: float, seed:
 
 
 def assign_roles(images: pd.DataFrame, settings: Splitting) -> Roles:
-    """Folds x images of train, val or test, from the columns `label`, `split` and `group`."""
+    """Folds x images of train, val or test, from the columns `label`, `split`, `group` and any `fold`."""
     labels, classes = pd.factorize(images["label"], sort=True)
     if len(classes) < 2 or "" in classes:
         raise UserError("A study needs two or more classes, and a label for every image.")
     share, seed = settings.validation, settings.seed
-    if settings.kind == "published":
+    if FOLD in images and (images[FOLD] != "").any():
+        assigned = _given_folds(images, labels, settings)
+    elif settings.kind == "published":
         assigned = [_published(images, labels, settings.grouped_validation, share, seed)]
     else:
         assigned = _grouped(images, labels, settings.folds, share, seed)

@@ -1,10 +1,10 @@
-"""The packed store: every image and mask, framed alike, in memory-mapped files."""
+"""The packed store: every picture, slice and mask, framed alike, in memory-mapped files."""
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import IO, Annotated, Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -13,6 +13,8 @@ from tumorbench.arrays import Floats, Mask, Pixels, Rows
 from tumorbench.datasets.about import About
 from tumorbench.files import atomic, remove
 from tumorbench.records import Record
+
+SCANS = "scans.npz"  # only in a store that has whole scans
 
 
 class Framing(Record):
@@ -23,7 +25,7 @@ class Framing(Record):
 
 
 class _Index(Record):
-    format: int = 1
+    format: int = 2
     classes: list[str]
     framing: Framing
     about: About
@@ -38,13 +40,20 @@ class Square(NamedTuple):
 
 @dataclass(frozen=True)
 class Store:
-    """Row i is row i of the dataset."""
+    """Row i is row i of the dataset. A picture is one slice, so without scans a row is a slice."""
 
-    images: Pixels  # rows x size x size
+    # For each slice:
+    images: Pixels  # slices x size x size
     mask_bits: Pixels  # the same, eight pixels to a byte along the last axis
-    has_mask: Mask
     boxes: Floats  # left, right, top and bottom of each square, as shares of its original
+    areas: Rows  # of the lesion, in pixels. Empty without scans
+    # For each row:
+    starts: Rows  # its first slice, and at the end the number of slices
+    shown: Rows  # the slice that stands for it: the one with the largest lesion, or else the middle one
+    is_scan: Mask
+    has_mask: Mask
     labels: Rows  # indices into `classes`
+
     classes: list[str]
     framing: Framing
     about: About
@@ -52,51 +61,99 @@ class Store:
 
     @classmethod
     def load(cls, folder: Path) -> "Store":
-        index = _Index.load(folder / "store.json")
+        index, labels = _Index.load(folder / "store.json"), np.load(folder / "labels.npy")
+        rows = np.arange(len(labels))
+        scans: dict[str, Any] = {
+            "areas": rows[:0],
+            "starts": np.arange(len(rows) + 1),
+            "shown": rows,
+            "is_scan": rows < 0,
+        }
+        if (folder / SCANS).exists():
+            with np.load(folder / SCANS) as arrays:
+                scans = dict(arrays)
         return cls(
             images=np.load(folder / "images.npy", mmap_mode="r"),
             mask_bits=np.load(folder / "masks.npy", mmap_mode="r"),
-            has_mask=np.load(folder / "has_mask.npy"),
             boxes=np.load(folder / "boxes.npy"),
-            labels=np.load(folder / "labels.npy"),
+            **scans,
+            has_mask=np.load(folder / "has_mask.npy"),
+            labels=labels,
             classes=index.classes,
             framing=index.framing,
             about=index.about,
             digest=index.digest,
         )
 
+    def lengths(self, rows: Rows) -> Rows:
+        return self.starts[rows + 1] - self.starts[rows]
+
+    def slices(self, rows: Rows) -> Rows:
+        """All slices of these rows, in order."""
+        return np.concatenate(
+            [rows[:0], *(np.arange(self.starts[row], self.starts[row + 1]) for row in rows)]
+        )
+
+    def squares(self, rows: Rows | int) -> Pixels:
+        """The slice that is shown for each row."""
+        return self.images[self.shown[rows]]
+
     def masks(self, rows: Rows | int) -> Mask:
-        """Tumour masks, empty where `has_mask` is false."""
-        return np.unpackbits(self.mask_bits[rows], axis=-1, count=self.framing.size).view(bool)
+        """The tumour masks of `squares(rows)`, empty where `has_mask` is false."""
+        return np.unpackbits(self.mask_bits[self.shown[rows]], axis=-1, count=self.framing.size).view(bool)
+
+    def showing(self, rows: Rows, slices: Rows) -> "Store":
+        """The same store, with other slices standing for these rows."""
+        shown = self.shown.copy()
+        shown[rows] = slices
+        return replace(self, shown=shown)
 
 
 def write_store(
     folder: Path,
-    squares: Iterable[Square],
+    rows: Iterable[Square | list[Square]],
     labels: list[str],
     classes: list[str],
     framing: Framing,
     about: About,
 ) -> None:
-    """Stream squares to disk. Plain writes keep memory flat, and fail cleanly on a full disk."""
-    size, has_mask, boxes = framing.size, [], []
+    """Stream each picture's square, or scan's list of them, to disk. Plain writes keep memory flat."""
+    size, counts, is_scan, boxes, areas = framing.size, [], [], [], []
     digest = hashlib.sha256(repr(labels).encode())
     remove(folder)
     with atomic(folder) as scratch:
         scratch.mkdir()
         with (scratch / "images.npy").open("wb") as images, (scratch / "masks.npy").open("wb") as masks:
-            for file, width in ((images, size), (masks, -(-size // 8))):
-                header = {"descr": "|u1", "fortran_order": False, "shape": (len(labels), size, width)}
-                np.lib.format.write_array_header_1_0(file, header)
-            for image, mask, box in squares:
-                bits = np.packbits(np.zeros((size, size), bool) if mask is None else mask, axis=-1)
-                for file, content in ((images, image.tobytes()), (masks, bits.tobytes())):
-                    file.write(content)
-                    digest.update(content)
-                has_mask.append(bits.any())
-                boxes.append(box)
+            _write_headers(images, masks, 0, size)
+            for row in rows:
+                squares = row if isinstance(row, list) else [row]
+                counts.append(len(squares))
+                is_scan.append(isinstance(row, list))
+                for image, mask, box in squares:
+                    bits = np.packbits(np.zeros((size, size), bool) if mask is None else mask, axis=-1)
+                    for file, content in ((images, image.tobytes()), (masks, bits.tobytes())):
+                        file.write(content)
+                        digest.update(content)
+                    areas.append(0 if mask is None else np.count_nonzero(mask))
+                    boxes.append(box)
+            _write_headers(images, masks, len(areas), size)
+
+        starts = np.cumsum([0, *counts])
+        by_row = np.split(np.array(areas), starts[1:-1])
+        if any(is_scan):
+            shown = starts[:-1] + [own.argmax() if own.any() else len(own) // 2 for own in by_row]
+            np.savez(scratch / SCANS, areas=np.array(areas), starts=starts, shown=shown, is_scan=is_scan)
+            digest.update(repr(counts).encode())
         np.save(scratch / "boxes.npy", np.array(boxes, np.float32))
-        np.save(scratch / "has_mask.npy", np.array(has_mask, bool))
+        np.save(scratch / "has_mask.npy", np.array([own.any() for own in by_row]))
         np.save(scratch / "labels.npy", np.array([classes.index(label) for label in labels], np.int64))
         index = _Index(classes=classes, framing=framing, about=about, digest=digest.hexdigest())
         index.save(scratch / "store.json")
+
+
+def _write_headers(images: IO[bytes], masks: IO[bytes], count: int, size: int) -> None:
+    """NumPy pads a header so that the first axis can grow, and so it can be written again at the end."""
+    for file, width in ((images, size), (masks, -(-size // 8))):
+        file.seek(0)
+        header = {"descr": "|u1", "fortran_order": False, "shape": (count, size, width)}
+        np.lib.format.write_array_header_1_0(file, header)

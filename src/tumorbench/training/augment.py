@@ -16,6 +16,7 @@ class Batch:
     labels: Tensor
     masks: Tensor | None = None  # shaped like the images; None when training on labels alone
     known: Tensor | None = None  # whose mask can be trusted: those that have one, and the tumour-free
+    bags: list[int] | None = None  # if any example is a bag, how many of the images each example has
 
 
 def uniform(low: float, high: float, count: int, device: torch.device) -> Tensor:

@@ -21,6 +21,7 @@ from tumorbench.models.build import build
 from tumorbench.models.card import History
 from tumorbench.models.device import autocast, half_precision, place
 from tumorbench.models.inference import infer
+from tumorbench.models.pooling import by_image
 from tumorbench.models.run import Run
 from tumorbench.models.settings import ModelSettings
 from tumorbench.store.store import Store
@@ -50,8 +51,9 @@ def _seed(seed: int, epoch: int) -> None:
     torch.manual_seed(int(np.random.SeedSequence([seed, epoch]).generate_state(1)[0]))
 
 
-def _validate(model: Classifier, store: Store, rows: Rows) -> Epoch:
-    scores, labels = infer(model, store.images, rows, tta="none").log_probabilities, store.labels[rows]
+def _validate(model: Classifier, store: Store, rows: Rows, healthy: int | None) -> Epoch:
+    by_slice = infer(model, store.images, store.slices(rows), tta="none").log_probabilities
+    scores, labels = by_image(by_slice, store, rows, healthy), store.labels[rows]
     return {
         "val_loss": float(-scores[np.arange(len(rows)), labels].mean()),
         "val_accuracy": float((scores.argmax(1) == labels).mean()),
@@ -143,12 +145,13 @@ def fit(
             model.train()
             size = input_size(model, epoch)
             totals, seen = torch.zeros(2, device=device), 0  # the summed loss, and the right answers
-            for step, (picks, batch) in enumerate(batches.epoch(size)):
+            for step, (drawn, batch) in enumerate(batches.epoch(size)):
                 rate = learning_rate(settings, epoch, step, len(batches))
                 for group in optimizer.param_groups:
                     group["lr"] = rate * group["lr_scale"]
                 with autocast(device, settings.amp):
-                    loss, logits = objective(model, batch)
+                    result = objective(model, batch, batches.healthy)
+                loss, logits, labels, _ = result
                 scaler.scale(loss).backward()
                 if settings.clip:
                     scaler.unscale_(optimizer)
@@ -158,8 +161,8 @@ def fit(
                 scaler.step(optimizer)
                 scaler.update()
                 optimizer.zero_grad()
-                totals += torch.stack([loss.detach() * len(logits), (logits.argmax(1) == batch.labels).sum()])
-                batches.record_errors(picks, batch.labels, logits)
+                totals += torch.stack([loss.detach() * len(logits), (logits.argmax(1) == labels).sum()])
+                batches.record(drawn, result)
                 seen += len(logits)
                 if step % CHECK_EVERY == 0:
                     _require_finite(totals[0].item(), run, epoch)
@@ -168,7 +171,7 @@ def fit(
             mean_loss, accuracy = (totals / seen).tolist()
             record = {"epoch": epoch + 1, "size": size, "lr": rate, "loss": mean_loss, "accuracy": accuracy}
             if len(val_rows) and (settings.epochs - 1 - epoch) % settings.eval_every == 0:
-                record |= _validate(model, store, val_rows)
+                record |= _validate(model, store, val_rows, batches.healthy)
             _require_finite(mean_loss + record.get("val_loss", 0), run, epoch)
             history.append(record)
             if _best(history) == epoch + 1:

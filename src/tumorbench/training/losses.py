@@ -1,12 +1,16 @@
 """Cross-entropy, the hybrid paper's three evidence penalties, and the mask loss."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from tumorbench.models.base import Classifier
 from tumorbench.models.evidence import EvidenceModel, cell_means, outside_anatomy
+from tumorbench.models.pooling import pool
 from tumorbench.training.augment import Batch
+from tumorbench.training.examples import NO_CLASS
 
 
 def penalties(maps: Tensor, tumours: Tensor, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -27,19 +31,32 @@ def mask_loss(maps: Tensor, tumours: Tensor, batch: Batch) -> Tensor:
     return ((entropy + dice) * batch.known).sum() / batch.known.sum().clamp(min=1)
 
 
-def objective(model: Classifier, batch: Batch) -> tuple[Tensor, Tensor]:
-    """The loss to minimise, and the logits."""
+class Step(NamedTuple):
+    loss: Tensor
+    logits: Tensor  # for each example, which may be a bag
+    labels: Tensor
+    slice_logits: Tensor
+
+
+def objective(model: Classifier, batch: Batch, healthy: int | None) -> Step:
     extra = torch.zeros((), device=batch.images.device)
     if isinstance(model, EvidenceModel):
         maps = model.evidence(batch.images)
         logits = model.pool(maps)
-        weights = model.settings
-        if weights.l1 or weights.tv or weights.outside:
+        settings = model.settings
+        if settings.l1 or settings.tv or settings.outside:
             l1, variation, outside = penalties(maps, model.tumours, batch.images)
-            extra = weights.l1 * l1 + weights.tv * variation + weights.outside * outside
+            extra = settings.l1 * l1 + settings.tv * variation + settings.outside * outside
         if batch.masks is not None:
-            extra = extra + weights.mask_weight * mask_loss(maps, model.tumours, batch)
+            extra = extra + settings.mask_weight * mask_loss(maps, model.tumours, batch)
     else:
         logits = model(batch.images)
-    entropy = F.cross_entropy(logits, batch.labels, label_smoothing=model.settings.label_smoothing)
-    return entropy + extra, logits
+    slice_logits, labels, weights = logits, batch.labels, torch.ones_like(logits[:, 0])
+    if batch.bags:
+        logits = torch.stack([pool(bag, healthy) for bag in logits.split(batch.bags)])
+        labels = torch.stack([bag[0] for bag in labels.split(batch.bags)])
+        weights = logits.new_tensor(batch.bags)  # or a scan would count no more than one slice of another
+    smoothing = model.settings.label_smoothing
+    entropy = F.cross_entropy(logits, labels.clamp(min=0), reduction="none", label_smoothing=smoothing)
+    entropy = torch.where(labels == NO_CLASS, -logits.log_softmax(1).mean(1), entropy)
+    return Step((entropy * weights).sum() / weights.sum() + extra, logits, labels, slice_logits)

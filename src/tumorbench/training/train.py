@@ -5,36 +5,45 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from tumorbench.arrays import sample
+from tumorbench.arrays import Rows, sample
 from tumorbench.maps.choice import choose_map
+from tumorbench.maps.erasure import erasable, healthy_scores
 from tumorbench.maps.explainer import Explainer
+from tumorbench.models.base import Classifier
 from tumorbench.models.card import Card, TrainingLog, ValidationScores
 from tumorbench.models.checkpoint import TRAINING_LOG, Checkpoint
 from tumorbench.models.inference import infer
+from tumorbench.models.pooling import by_image
 from tumorbench.models.referral import FeatureDistribution
+from tumorbench.statistics.ranking import auroc
 from tumorbench.store.store import Store
-from tumorbench.training.calibration import fit_thresholds
+from tumorbench.training.calibration import fit_scan_rule, fit_thresholds
 from tumorbench.training.job import Job, Sets
 from tumorbench.training.loop import fit
 
-FEATURE_SAMPLE = 1024  # training images
+FEATURE_SAMPLE = 1024  # training images or slices
+FEWEST_ERASED, MOST_ERASED = 5, 128  # validation images in the shortcut check
 
 
 def train(job: Job, store: Store, device: torch.device, progress: Path, result: Path) -> None:
     train_rows, val_rows, groups = job.sets
+    healthy, val_slices = job.run.healthy_index(store.classes), store.slices(val_rows)
     fitted = fit(job.run, store, job.sets, job.seed, device, progress / "fit.pt")
-    validation = infer(fitted.model, store.images, val_rows)
+    validation = infer(fitted.model, store.images, val_slices)
     model, val_features, refit_history = fitted.model, validation.features, []
     if epochs := model.settings.refit_epochs:
         both = Sets(np.union1d(train_rows, val_rows), val_rows[:0], groups)
         refitted = fit(job.run.changed(epochs=epochs), store, both, job.seed, device, progress / "refit.pt")
         model, refit_history = refitted.model, refitted.history
-        val_features = infer(model, store.images, val_rows, tta="none").features
+        val_features = infer(model, store.images, val_slices, tta="none").features
+
     features = FeatureDistribution.fit(
-        infer(model, store.images, sample(train_rows, FEATURE_SAMPLE), tta="none").features
+        infer(model, store.images, sample(store.slices(train_rows), FEATURE_SAMPLE), tta="none").features
     )
-    logits = validation.log_probabilities
-    explainer = Explainer(model, store, train_rows, job.run.healthy_index(store.classes))
+    pooled, scans = by_image(validation.log_probabilities, store, val_rows, healthy), store.is_scan[val_rows]
+    rule = fit_scan_rule(pooled[scans], store.labels[val_rows][scans], healthy)
+    logits = by_image(validation.log_probabilities, store, val_rows, healthy, rule.offset if rule else 0)
+    explainer = Explainer(model, store, train_rows, healthy)
     card = Card(
         classes=store.classes,
         framing=store.framing,
@@ -46,7 +55,15 @@ def train(job: Job, store: Store, device: torch.device, progress: Path, result: 
         thresholds=fit_thresholds(logits, store.labels[val_rows], features.distance(val_features)),
         data=store.about,
         heat_map=choose_map(explainer, val_rows, groups),
+        scan_rule=rule,
+        erased_auroc=_erased_auroc(fitted.model, store, val_rows, healthy),
     )
     Checkpoint(model, card, features).save(result)
     scores = ValidationScores(rows=val_rows.tolist(), log_probabilities=logits.tolist())
     TrainingLog(history=fitted.history, refit=refit_history, validation=scores).save(result / TRAINING_LOG)
+
+
+def _erased_auroc(model: Classifier, store: Store, rows: Rows, healthy: int | None) -> float | None:
+    if healthy is None or len(rows := erasable(store, rows, healthy)) < FEWEST_ERASED:
+        return None
+    return auroc(*healthy_scores(model, store, sample(rows, MOST_ERASED), healthy).T)

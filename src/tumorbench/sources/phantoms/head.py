@@ -80,11 +80,30 @@ class Head:
     def slice(self, depth: float) -> tuple[Pixels, Mask]:
         """The picture and the lesion's mask at `depth`, from -1 to 1 with the lesion's centre at 0."""
         image, brain = self._healthy(depth)
-        lesion = self._add_lesion(image, brain, depth)
+        lesion = self._add_lesion(image, brain, depth, 1 - 0.14 * depth**2)
+        return self._scanned(image), lesion > 0.5
+
+    def volume(self, count: int = 20) -> tuple[Pixels, Mask]:
+        """Slices through the whole head, and their masks. The lesion is in about a fifth of them."""
+        centre, reach = self.rng.uniform(-0.4, 0.4), self.rng.uniform(0.16, 0.24)
+        x, y, images, masks = self.x, self.y, [], []
+        for height in np.linspace(-0.95, 0.95, count).tolist():
+            width = float(1 - height**2) ** 0.3
+            self.x, self.y = x / width, y / width
+            image, brain = self._healthy(3 * height)
+            lesion, inside = np.zeros_like(image), 1 - ((height - centre) / reach) ** 2
+            if inside > 0:
+                lesion = self._add_lesion(image, brain, 3 * height, inside**0.3)
+            images.append(self._scanned(image))
+            masks.append(lesion > 0.5)
+        self.x, self.y = x, y
+        return np.stack(images), np.stack(masks)
+
+    def _scanned(self, image: Field) -> Pixels:
         signal = cv2.GaussianBlur(image * self.bias * self.gain, (0, 0), self.size / 256)
         real, imaginary = self.noise * self.rng.standard_normal((2, *signal.shape), dtype=np.float32)
         magnitude = np.hypot(signal + real, imaginary)  # MRI noise is Rician
-        return np.clip(255 * magnitude, 0, 255).astype(np.uint8), lesion > 0.5
+        return np.clip(255 * magnitude, 0, 255).astype(np.uint8)
 
     def _texture(self, cells: int) -> Field:
         """Two smooth random fields of about unit variance, for `_at` to blend."""
@@ -139,9 +158,9 @@ class Head:
             _paint(image, self._inside(outline + 0.008 * folds), FLUID)
         return image, brain
 
-    def _add_lesion(self, image: Field, brain: Field, depth: float) -> Field:
+    def _add_lesion(self, image: Field, brain: Field, depth: float, size: float) -> Field:
         """Paint this patient's lesion into `image`, and return its extent."""
-        scale = self.lesion_scale * (1 - 0.14 * depth**2)
+        scale = self.lesion_scale * size
         lobes, tissue = _at(self.lobes, depth), _at(self.tissue, depth)
         along_x, along_y = float(np.cos(self.bearing)), float(np.sin(self.bearing))
         if self.label == "glioma":  # within the brain: an enhancing ring, a necrotic core, oedema around

@@ -1,0 +1,194 @@
+"""Answer for pictures, for whole scans, and for their slices."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby, islice
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from tumorbench.arrays import Floats, Mask, Pixels, spaced
+from tumorbench.errors import UserError, log
+from tumorbench.formats.images import read_image
+from tumorbench.formats.volumes import read_slices, shows_head
+from tumorbench.models.checkpoint import Checkpoint
+from tumorbench.models.device import pick_device
+from tumorbench.models.inference import batch_size, device_of, to_input
+from tumorbench.models.referral import Predictions
+from tumorbench.predict import drawing
+from tumorbench.predict.drawing import Framed
+from tumorbench.predict.inputs import Found, find
+from tumorbench.predict.prediction import Prediction
+from tumorbench.store.prepare import prepare
+from tumorbench.threads import read_ahead
+
+PathLike = str | os.PathLike[str]
+Pending = tuple[Prediction, Framed | None]  # what is known before the model runs. Without a frame, an error
+
+MOST_SHOWN = 6  # deciding slices in a scan's picture
+
+
+class Predictor:
+    """A checkpoint folder, ready to predict. It needs no network and runs no pickle."""
+
+    def __init__(self, folder: PathLike, device: str = "auto", demo: bool = False) -> None:
+        self.checkpoint = Checkpoint.load(Path(folder), pick_device(device))
+        self.card = self.checkpoint.card
+        self.classes = self.card.classes
+        if self.card.data.synthetic and not demo:
+            raise UserError(
+                f"{folder} was trained on synthetic phantoms, so its answers about real scans mean nothing. "
+                "To run it as a demonstration, pass --demo (in Python, demo=True)."
+            )
+
+    def inputs(self, images: Iterable[Pixels]) -> Floats:
+        """8-bit grey images of any size, as the network and its ONNX export take them."""
+        squares = np.stack([prepare(image, self.card.framing)[0] for image in images])
+        return to_input(torch.from_numpy(squares), self.checkpoint.model.settings.size).numpy()
+
+    def predict(self, *paths: PathLike, slices: bool = False, series: Sequence[str] = ()) -> list[Prediction]:
+        """A prediction for each picture and scan in these files, folders, zips and manifests."""
+        return list(self.stream(paths, slices=slices, series=series))
+
+    def stream(
+        self,
+        paths: Iterable[PathLike],
+        maps: str | None = None,
+        masks: bool = False,
+        slices: bool = False,
+        series: Sequence[str] = (),
+    ) -> Iterator[Prediction]:
+        """The same, with one scan in memory at a time. `maps` is a method's name or "auto"."""
+        method = drawing.map_method(self.checkpoint, maps) if maps else None
+        if masks:
+            drawing.require_outlines(self.checkpoint)
+        return self._stream(
+            find(map(Path, paths), [series] if isinstance(series, str) else series), method, masks, slices
+        )
+
+    def _stream(
+        self, everything: Iterable[Found | Prediction], method: str | None, masks: bool, slices: bool
+    ) -> Iterator[Prediction]:
+        _, note = self.card.doubt_about_scans()
+        for are_scans, alike in groupby(
+            everything, lambda one: isinstance(one, Found) and bool(one.item.stack)
+        ):
+            if not are_scans:
+                yield from self._singly(read_ahead(self._read_picture, alike), method, masks)
+                continue
+            if note and not slices:
+                log.warning("About the answers of %s for whole scans: %s.", self.card.run.model, note)
+                note = None
+            for found in alike:
+                assert isinstance(found, Found)
+                yield from self._scan(found, method, masks, slices)
+
+    def _read_picture(self, found: Found | Prediction) -> Pending:
+        if isinstance(found, Prediction):
+            return found, None
+        try:
+            return Prediction(found.name, None, ""), Framed.of(
+                read_image(found.root / found.item.file), self.card.framing
+            )
+        except UserError as error:
+            return Prediction.failed(found.name, error), None
+
+    def _singly(self, pending: Iterator[Pending], method: str | None, masks: bool) -> Iterator[Prediction]:
+        while batch := list(islice(pending, batch_size(device_of(self.checkpoint.model)))):
+            places = [place for place, (_, frame) in enumerate(batch) if frame]
+            answers, frames = [known for known, _ in batch], [frame for _, frame in batch if frame]
+            if frames:
+                found = self._score(frames)
+                chances = np.nan_to_num(found.calibrated) * ~found.unfamiliar[:, None]
+                overlays = (
+                    drawing.overlays(self.checkpoint, frames, chances, method)
+                    if method and found.finite.all()
+                    else None
+                )
+                outlines = drawing.outlines(self.checkpoint, frames) if masks else None
+            for index, place in enumerate(places):
+                answer = self._answer(answers[place], found, index)
+                if not answer.error:
+                    outline = outlines[index] & self._sees_tumour(found, index) if outlines else None
+                    answer = replace(answer, overlay=overlays[index] if overlays else None, outline=outline)
+                answers[place] = answer
+            yield from answers
+
+    def _scan(self, found: Found, method: str | None, masks: bool, by_slice: bool) -> Iterator[Prediction]:
+        stack = found.item.stack
+        assert stack is not None
+        volume = "" if stack.volume is None else f" volume {stack.volume}"
+        known = Prediction(
+            found.name, None, "", series=(found.item.header.description + volume).strip() or None
+        )
+        try:
+            images = read_slices(found.root, stack)
+        except UserError as error:
+            yield replace(known, status="error", error=str(error))
+            return
+        whole = (
+            self._whole(known, images, None if by_slice else method, masks)
+            if masks or not by_slice
+            else known
+        )
+        if not by_slice:
+            yield replace(whole, grid=stack.grid)
+            return
+        frames, positions = stack.grid.frames(), stack.grid.positions()
+
+        def pending(number: int) -> Pending:
+            file = str(found.root / stack.frames[frames[number]][0]) if frames else found.name
+            position = round(float(positions[number]), 2) if stack.grid.placed else None
+            return replace(known, file=file, slice=number, position=position), Framed.of(
+                images[number], self.card.framing
+            )
+
+        for answer in self._singly(read_ahead(pending, range(len(images))), method, masks=False):
+            yield replace(answer, outline=whole.outline, grid=stack.grid) if answer.slice == 0 else answer
+
+    def _whole(self, known: Prediction, images: Pixels, method: str | None, masks: bool) -> Prediction:
+        numbers = np.flatnonzero(shows_head(images))
+        frames = [Framed.of(images[number], self.card.framing) for number in numbers]
+        each = self._score(frames)
+        if not each.finite.all():
+            return self._answer(known, each, int(each.finite.argmin()))
+        found, deciding = self.checkpoint.answer_scan(each)
+        answer, (status, note) = self._answer(known, found, 0), self.card.doubt_about_scans()
+        answer = replace(answer, deciding_slices=tuple(numbers[deciding].tolist()), note=note)
+        if status == "unreliable":
+            answer = replace(answer, status=status, label=None)
+        elif status and answer.status == "ok":
+            answer = replace(answer, status=status)
+        if method:
+            shown = deciding.start + spaced(len(deciding), MOST_SHOWN)
+            chances = np.repeat(found.calibrated * ~found.unfamiliar, len(shown), 0)
+            pictures = drawing.overlays(self.checkpoint, [frames[place] for place in shown], chances, method)
+            answer = replace(answer, overlay=drawing.side_by_side(pictures, numbers[shown]))
+        if masks:
+            outline: Mask = np.zeros(images.shape, bool)
+            if self._sees_tumour(found, 0):
+                outline[numbers] = drawing.persisting(
+                    np.stack(drawing.outlines(self.checkpoint, frames)), deciding
+                )
+            answer = replace(answer, outline=outline)
+        return answer
+
+    def _score(self, frames: list[Framed]) -> Predictions:
+        return self.checkpoint.predict(np.stack([frame.square for frame in frames]), np.arange(len(frames)))
+
+    def _sees_tumour(self, found: Predictions, index: int) -> bool:
+        return bool(found.calibrated[index].argmax() != self.card.healthy and not found.unfamiliar[index])
+
+    def _answer(self, known: Prediction, found: Predictions, index: int) -> Prediction:
+        if not found.finite[index]:
+            error = f"{known.file}: the model's output is not finite, so its weights may be damaged"
+            return replace(known, status="error", error=error)
+        probabilities, unfamiliar = found.calibrated[index], found.unfamiliar[index]
+        return replace(
+            known,
+            status="unfamiliar" if unfamiliar else "close_call" if found.close_call[index] else "ok",
+            label=None if unfamiliar else self.classes[probabilities.argmax()],
+            probabilities=dict(zip(self.classes, probabilities.tolist(), strict=True)),
+        )
