@@ -8,6 +8,7 @@ from PIL import Image
 from pydicom.uid import generate_uid
 
 from tumorbench.audit.run import audit
+from tumorbench.datasets import contents
 from tumorbench.datasets.bundle import open_bundle, write_bundle
 from tumorbench.datasets.finding import input_files
 from tumorbench.datasets.layout import open_dataset
@@ -229,3 +230,11 @@ def test_the_audit_ties_a_scan_to_its_copy_and_to_a_picture_of_one_slice(tmp_pat
     found = audit(open_dataset(tmp_path / "list.csv"))
     assert found.images["group"].tolist() == [*range(24), 0, 1]
     assert found.links[["a", "b", "kind"]].to_numpy().tolist() == [[0, 24, "copy"], [1, 25, "neighbour"]]
+
+
+def test_headers_that_are_read_in_processes_give_the_same_dataset(several, monkeypatch):
+    due = open_dataset(several, series=["ax_t1"])
+    monkeypatch.setattr(contents, "MANY_HEADERS", 1)
+    monkeypatch.setattr(contents, "AT_ONCE", 3)
+    found = open_dataset(several, series=["ax_t1"])
+    assert found.table.equals(due.table) and found.left_out == due.left_out

@@ -14,12 +14,13 @@ from hospital import (
     write_nifti,
     write_series,
 )
-from pydicom import Dataset
+from pydicom import Dataset, dcmread
+from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 from scipy.spatial.transform import Rotation
 
 from tumorbench.errors import UserError
 from tumorbench.formats import pixels
-from tumorbench.formats.images import read_header
+from tumorbench.formats.images import read_header, stored_frames
 from tumorbench.formats.stacks import arrange
 from tumorbench.formats.volumes import read_slices, shows_head, write_mask
 
@@ -172,3 +173,15 @@ def test_a_series_past_the_limit_is_refused_before_it_is_read(tmp_path, monkeypa
     monkeypatch.setattr(pixels, "MAX_VOXELS", SLICES.size - 1)
     with pytest.raises(UserError, match="larger than the limit"):
         read_slices(tmp_path / "series", stack)
+
+
+@pytest.mark.parametrize("syntax", [ExplicitVRLittleEndian, ImplicitVRLittleEndian])
+@pytest.mark.parametrize(("kind", "bits"), [("u2", 12), ("i2", 12), ("i2", 16)])
+def test_plain_pixels_are_read_as_pydicom_reads_them(tmp_path, syntax, kind, bits):
+    junk = np.random.default_rng(0).integers(2**16, size=(24, 32)).astype(kind)  # in the unused bits too
+    scan = dicom_file(junk, BitsStored=bits, HighBit=bits - 1)
+    scan.file_meta.TransferSyntaxUID = syntax
+    scan.save_as(file := tmp_path / "a.dcm", enforce_file_format=True)
+    raw = read_header(file).raw
+    assert raw is not None
+    np.testing.assert_array_equal(next(stored_frames(file, [0], False, raw)), dcmread(file).pixel_array)

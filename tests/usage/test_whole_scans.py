@@ -110,7 +110,7 @@ def test_a_4d_file_and_a_broken_series_fail_alone_and_series_picks(model, tmp_pa
     nibabel.save(both, tmp_path / "a.nii")
     broken = write_series(tmp_path / "b", tumour, SeriesDescription="FLAIR")[3]
     broken.write_bytes(broken.read_bytes()[:-9])
-    write_series(tmp_path / "c", tumour, SeriesDescription="AX post")
+    write_series(tmp_path / "c", tumour, SeriesDescription="AX post", PatientID="7")
     first, second, third = command(model, tmp_path)
     assert (
         "--series 1" in first["error"] and str(broken) in second["error"] and third["prediction"] == "glioma"

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
 
 from tumorbench.datasets.listing import is_zip, list_names, open_zip
 from tumorbench.datasets.manifest import MANIFEST_NAMES
@@ -9,8 +11,11 @@ from tumorbench.datasets.tables import TABLES
 from tumorbench.errors import UserError, warn
 from tumorbench.formats.header import Header
 from tumorbench.formats.images import File, is_flat, is_image, read_header
+from tumorbench.threads import read_ahead
 
 NOTES = (".txt", ".md", ".json", ".yaml", ".yml", "license", "licence", "readme")
+MANY_HEADERS, AT_ONCE = 4000, 250  # so many repay starting processes, which are handed so many at a time
+
 LeftOut = dict[str, list[str]]  # the reason -> the files
 
 
@@ -58,22 +63,28 @@ def require_images(contents: Contents) -> None:
         raise UserError(f"{contents.root} holds no JPEG, PNG, TIFF, BMP, WebP, GIF, DICOM or NIfTI images.")
 
 
-def read_headers(root: File, names: list[str]) -> dict[str, Header]:
+def read_headers(root: File, names: list[str], processes: bool = False) -> dict[str, Header]:
+    """`processes` allows them. A user's own script may not bear being imported by one."""
+    many = sum(not is_flat(name) for name in names) >= MANY_HEADERS
+    if processes and many and isinstance(root, Path):  # an open zip cannot be handed over
+        parts = [names[start : start + AT_ONCE] for start in range(0, len(names), AT_ONCE)]
+        found = read_ahead(partial(read_headers, root), parts, processes=True)
+        return {name: header for part in found for name, header in part.items()}
     return {name: Header() if is_flat(name) else read_header(root / name) for name in names}
 
 
-def scan_headers(root: File, names: list[str], left_out: LeftOut) -> dict[str, Header]:
+def scan_headers(headers: dict[str, Header], root: File, left_out: LeftOut) -> dict[str, Header]:
     """The headers of those files that are scans. The others join `left_out`."""
-    headers, others = {}, defaultdict(list)
-    for name, header in read_headers(root, names).items():
+    scans, others = {}, defaultdict(list)
+    for name, header in headers.items():
         if header.not_a_scan:
             others[header.not_a_scan].append(name)
         else:
-            headers[name] = header
+            scans[name] = header
     left_out |= others
-    if not headers:
+    if not scans:
         raise UserError(f"{root} holds no scan, only files that are {' or '.join(others)}.")
-    return headers
+    return scans
 
 
 def note_left_out(left_out: LeftOut) -> None:

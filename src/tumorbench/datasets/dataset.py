@@ -79,16 +79,12 @@ class Dataset:
                 slices = _read_pair(self.root, paths[row], masks[row], found)
             return [] if slices is None or found or faults else [work(row, slices)], found
 
-        for results, found in in_parallel(attempt, len(self), title):
+        done = read_ahead(attempt, range(len(self)), each=1 if self.scans else 4)
+        for results, found in tqdm(done, title, len(self), unit="image", disable=None):
             faults += found
             if not faults:
                 yield from results
         refuse("These files cannot be used. Replace or remove them", faults)
-
-
-def in_parallel(work: Callable[[int], T], count: int, title: str) -> Iterator[T]:
-    """Yield `work(0)`, `work(1)`, ... with a progress bar."""
-    return iter(tqdm(read_ahead(work, range(count)), title, count, unit="image", disable=None))
 
 
 def _noting(faults: list[str], read: Callable[[File], T], file: File) -> T | None:

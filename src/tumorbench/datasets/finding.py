@@ -65,7 +65,11 @@ def find_images(path: Path) -> tuple[File, list[Item]]:
         else:
             require_images(contents)
             root, names = contents.root, _without_masks(contents.images, left_out)
-            items = gather(scan_headers(root, names, left_out), Told(), left_out.setdefault(REPEATED, []))
+            items = gather(
+                scan_headers(read_headers(root, names), root, left_out),
+                Told(),
+                left_out.setdefault(REPEATED, []),
+            )
     note_left_out(left_out)
     return root, items
 
@@ -87,7 +91,7 @@ def _listed(manifest: File, left_out: LeftOut) -> tuple[File, list[Item]]:
     lines = {name: line for line, name in table["path"].items() if name}
     found = _without_masks([name for name in lines if name not in listed], left_out)
     headers = read_headers(root, [name for name in lines if name in listed])
-    headers |= scan_headers(root, found, left_out) if found else {}
+    headers |= scan_headers(read_headers(root, found), root, left_out) if found else {}
     told = Told(
         labels=dict(zip(table["path"], table["label"], strict=True)),
         owners={name: lines[name] for name in found},

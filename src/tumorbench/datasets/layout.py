@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tumorbench.datasets.assembly import Files, assemble
-from tumorbench.datasets.contents import Contents, LeftOut, require_images, scan_headers, survey
+from tumorbench.datasets.contents import Contents, LeftOut, read_headers, require_images, scan_headers, survey
 from tumorbench.datasets.dataset import Dataset
 from tumorbench.datasets.folders import table_from_folders
 from tumorbench.datasets.identity import id_key
@@ -64,7 +64,10 @@ def _from_folders(contents: Contents, layout: str) -> Files:
     # A folder such as `pred` says nothing about the levels of the others. Alone, it is just unlabelled data.
     names = [name for name in everything if not _in_no_class(name)] or everything
     left_out: LeftOut = {}
-    unlabelled, headers = set(everything) - set(names), scan_headers(root, names, left_out)
+    unlabelled, headers = (
+        set(everything) - set(names),
+        scan_headers(read_headers(root, names, processes=True), root, left_out),
+    )
     masks = pair_masks(list(headers), _volumes(headers))
     table, followed = table_from_folders(
         [wrapper + name for name in masks], [headers[name].patient for name in masks], layout
@@ -93,7 +96,7 @@ def _volumes(headers: dict[str, Header]) -> set[str]:
 def _from_manifest(manifest: File, layout: str) -> Files:
     root, (table, listed, passed_over) = folder_of(manifest), read_manifest(manifest)
     left_out, lines = {UNLISTED: passed_over}, set(table.index[~table["path"].isin(listed)])
-    headers = scan_headers(root, list(table["path"]), left_out)
+    headers = scan_headers(read_headers(root, list(table["path"]), processes=True), root, left_out)
     found = {name: header for name, header in headers.items() if name not in listed}
     # Masks in the folders that it names are paired by their names, unless it says itself which are the masks.
     if (table["mask"] != "").any():

@@ -1,5 +1,6 @@
 """DICOM files, as a viewer shows them. pydicom is optional, so it is imported only when one turns up."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -11,7 +12,7 @@ import numpy as np
 from tumorbench.errors import UserError
 from tumorbench.formats.decompress import decompress
 from tumorbench.formats.grid import RAS_TO_DICOM
-from tumorbench.formats.header import Header, Placement
+from tumorbench.formats.header import Header, Placement, RawPixels
 from tumorbench.formats.pixels import (
     Values,
     check_single,
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
 SUFFIXES = (".dcm", ".dicom", ".ima")
 # Without a preamble, a file starts with an early tag of group 2 or 8, then a type or a short length.
 BARE_START = re.compile(rb"[\x02\x08]\x00[\x00-\x20]\x00([A-Z]{2}|[\x00-\x80]\x00\x00\x00)")
+PIXEL_TAG = b"\xe0\x7f\x10\x00"
+TAG_LENGTHS = {"1.2.840.10008.1.2": 8, "1.2.840.10008.1.2.1": 12}  # implicit and explicit little endian
 # What an image is instead of a scan, if its type or its series' description matches.
 NOT_SCANS = {
     "a localiser": r"^(?!.*stereota).*(locali[sz]|scout|smartbrain|calibration|"
@@ -61,11 +64,12 @@ def header(stream: IO[bytes]) -> Header:
         spacing=spacing,
         placement=_placement(scan, count, spacing),
         patient="" if re.fullmatch("0{4,}", patient) else patient,
-        examination=str(scan.get("StudyInstanceUID") or ""),
-        series=str(scan.get("SeriesInstanceUID") or ""),
-        instance=str(scan.get("SOPInstanceUID") or ""),
+        examination=_plain(scan, "StudyInstanceUID"),
+        series=_plain(scan, "SeriesInstanceUID"),
+        instance=_plain(scan, "SOPInstanceUID"),
         description=description,
         order=tuple(int(found[0]) if found else 0 for found in numbers),
+        raw=_raw_pixels(scan, stream) if count == 1 else None,
     )
 
 
@@ -81,6 +85,31 @@ def picture(stream: IO[bytes]) -> Values:
 def stored_frames(stream: IO[bytes], numbers: Sequence[int]) -> Iterator[Values]:
     scan = _read(stream, header_only=False)
     return (_shown(scan, number, windowed=False) for number in numbers)
+
+
+def raw_frame(stream: IO[bytes], raw: RawPixels) -> Values:
+    stream.seek(raw.offset)
+    values = np.frombuffer(stream.read(2 * math.prod(raw.shape)), "<i2" if raw.signed else "<u2")
+    return (values << raw.unused_bits >> raw.unused_bits).reshape(raw.shape)
+
+
+def _raw_pixels(scan: "Dataset", stream: IO[bytes]) -> RawPixels | None:
+    """Reading the header has left `stream` at the pixels' tag."""
+    start, shape = TAG_LENGTHS.get(scan.file_meta.TransferSyntaxUID), (scan.Rows, scan.Columns)
+    tag, scaling = (
+        stream.read(start or 0),
+        _numbers(scan, "RescaleSlope") + _numbers(scan, "RescaleIntercept"),
+    )
+    is_plain = (
+        tag[:4] == PIXEL_TAG
+        and int.from_bytes(tag[-4:], "little") == 2 * math.prod(shape)
+        and (scan.get("PhotometricInterpretation"), scan.get("BitsAllocated")) == ("MONOCHROME2", 16)
+        and scaling in ([], [1, 0])
+        and not any(name in scan for name in ("ModalityLUTSequence", "SharedFunctionalGroupsSequence"))
+    )
+    if not is_plain:
+        return None
+    return RawPixels(stream.tell(), shape, bool(scan.PixelRepresentation), 16 - scan.BitsStored)
 
 
 def _what_else(scan: "Dataset", description: str) -> str:
@@ -107,13 +136,22 @@ def _of_frame(scan: "Dataset", number: int, group: str) -> "Dataset":
     return scan
 
 
+def _plain(scan: "Dataset", name: str) -> str:
+    """A UID or numbers, which are ASCII. Having pydicom convert them takes as long as reading the file."""
+    element = scan.get_item(name)
+    value = element.value if element is not None else None
+    if isinstance(value, bytes):
+        return value.decode("ascii", "replace").strip("\0 ")
+    return "\\".join(map(str, np.ravel(value))) if value is not None else ""
+
+
 def _numbers(scan: "Dataset", name: str) -> list[float]:
     """Empty if the tag is absent, or holds anything but numbers."""
     try:
-        found = np.ravel(scan.get(name, [])).astype(float)
-    except (ValueError, TypeError):
+        found = [float(part) for part in _plain(scan, name).split("\\")]
+    except ValueError:
         return []
-    return found.tolist() if np.isfinite(found).all() else []
+    return found if all(map(math.isfinite, found)) else []
 
 
 def _spacing(scan: "Dataset") -> tuple[float, float]:

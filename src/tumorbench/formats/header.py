@@ -12,6 +12,15 @@ class Placement(NamedTuple):
     origins: Floats  # frames x 3: the first pixel of each
 
 
+class RawPixels(NamedTuple):
+    """Where a DICOM file's 16-bit values lie, if they need no decoding. It spares a second parse."""
+
+    offset: int
+    shape: tuple[int, int]
+    signed: bool
+    unused_bits: int
+
+
 class Header(NamedTuple):
     """An ordinary picture's is blank."""
 
@@ -28,3 +37,4 @@ class Header(NamedTuple):
     instance: str = ""  # the file's own UID
     description: str = ""
     order: tuple[int, ...] = ()  # the echo, time point and instance numbers
+    raw: RawPixels | None = None

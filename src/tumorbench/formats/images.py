@@ -13,7 +13,7 @@ from PIL import UnidentifiedImageError
 from tumorbench.arrays import Mask, Pixels
 from tumorbench.errors import UserError
 from tumorbench.formats import dicom, nifti, pictures
-from tumorbench.formats.header import Header
+from tumorbench.formats.header import Header, RawPixels
 from tumorbench.formats.pixels import Values, to_eight_bits
 
 File = Path | zipfile.Path
@@ -41,10 +41,14 @@ def marked(values: Values) -> Mask:
     return values > ((low + high) / 2 if blurred else low)
 
 
-def stored_frames(file: File, numbers: Sequence[int], as_mask: bool) -> Iterator[Values]:
+def stored_frames(
+    file: File, numbers: Sequence[int], as_mask: bool, raw: RawPixels | None = None
+) -> Iterator[Values]:
     """Frames as the file lays them out, in their own units."""
     with _opened(file) as stream:
-        if dicom.is_dicom(stream):
+        if raw:
+            yield dicom.raw_frame(stream, raw)
+        elif dicom.is_dicom(stream):
             yield from dicom.stored_frames(stream, numbers)
         elif nifti.is_nifti(file.name):
             yield from nifti.stored_frames(stream, file.name, numbers)

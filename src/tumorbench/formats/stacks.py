@@ -2,13 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from tumorbench.arrays import Floats
 from tumorbench.formats.grid import Grid
-from tumorbench.formats.header import Header
+from tumorbench.formats.header import Header, RawPixels
 from tumorbench.spelling import natural_order
 
 SAME_POSITION = 0.01  # millimetres
@@ -23,6 +23,7 @@ class Stack:
     frames: tuple[Frame, ...]
     grid: Grid
     volume: int | None = None  # its number from 0, if its files hold several, such as echoes
+    raw: Mapping[str, RawPixels | None] = field(default_factory=dict)  # by file
 
     @property
     def files(self) -> list[str]:
@@ -36,6 +37,7 @@ def arrange(headers: Mapping[str, Header]) -> list[Stack]:
     first = headers[files[0]]
     rows, columns = first.shape or (0, 0)
     frames = [(file, number) for file in files for number in range(headers[file].frames)]
+    raw = {file: headers[file].raw for file in files}
     placements = [placement for file in files if (placement := headers[file].placement)]
     if len(placements) == len(files):
         axes, origins = placements[0].axes, np.concatenate([one.origins for one in placements])
@@ -50,10 +52,11 @@ def arrange(headers: Mapping[str, Header]) -> list[Stack]:
                     tuple(frames[index] for index in members),
                     _grid((columns, rows, len(members)), axes, normal, origins[members]),
                     number if len(volumes) > 1 else None,
+                    raw,
                 )
                 for number, members in enumerate(volumes)
             ]
-    return [Stack(tuple(frames), Grid.unplaced((columns, rows, len(frames)), first.spacing))]
+    return [Stack(tuple(frames), Grid.unplaced((columns, rows, len(frames)), first.spacing), raw=raw)]
 
 
 def _by_position(depths: Floats) -> list[list[int]]:

@@ -69,7 +69,7 @@ def _voxels(root: File, stack: Stack, as_mask: bool) -> Values:
     except UserError as error:
         raise UserError(f"{root / stack.files[0]}: {error}") from error
     for file, own in groupby(stack.frames, lambda frame: frame[0]):
-        for values in stored_frames(root / file, [number for _, number in own], as_mask):
+        for values in stored_frames(root / file, [number for _, number in own], as_mask, stack.raw.get(file)):
             if values.shape[::-1] != grid.shape[:2]:
                 raise UserError(
                     f"{root / file}: it is {values.shape[1]} x {values.shape[0]}, unlike the other slices of "

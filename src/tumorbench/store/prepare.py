@@ -28,9 +28,12 @@ def head_box(image: Pixels) -> Box:
     small = resize(image, _SURVEY)
     tissue = (small > 0.12 * percentile(small, 99)).astype(np.uint8)
     opened = cv2.morphologyEx(tissue, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
-    stats = cv2.connectedComponentsWithStats(opened)[2][1:]
-    if not len(stats):
+    parts, _ = cv2.connectedComponents(opened)
+    if parts == 1:  # the background alone
         return slice(0, image.shape[0]), slice(0, image.shape[1])
+    stats = np.array([[*cv2.boundingRect(opened), 1]])
+    if parts > 2:  # measuring the parts takes as long as all the rest of the framing
+        stats = cv2.connectedComponentsWithStats(opened)[2][1:]
     left, top, width, height, _ = stats[stats[:, 4] >= 0.05 * stats[:, 4].max()].T
 
     def span(start: int, stop: int, length: int) -> slice:

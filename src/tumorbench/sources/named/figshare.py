@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from PIL import Image
+from tqdm import tqdm
 
 from tumorbench.arrays import Mask, Pixels
 from tumorbench.datasets.about import About
 from tumorbench.datasets.contents import Contents
-from tumorbench.datasets.dataset import COLUMNS, Dataset, in_parallel
+from tumorbench.datasets.dataset import COLUMNS, Dataset
 from tumorbench.datasets.layout import open_dataset
 from tumorbench.datasets.listing import READ_ERRORS, is_zip, list_names, open_zip
 from tumorbench.datasets.manifest import MANIFEST
@@ -23,6 +24,7 @@ from tumorbench.formats.images import File
 from tumorbench.sources.cache import cached
 from tumorbench.sources.download import DownloadError, Remote, download_zip
 from tumorbench.sources.source import Source
+from tumorbench.threads import read_ahead
 
 FILES = "https://ndownloader.figshare.com/files"
 API = "https://api.figshare.com/v2/file/download"  # a second route to the same files
@@ -96,7 +98,7 @@ def _write(originals: list[File], folder: Path) -> None:
         Image.fromarray(mask.astype(np.uint8) * 255).save(folder / mask_path)
         return image_path, label, patient, mask_path, ""
 
-    rows = list(in_parallel(write_slice, len(slices), "Converting"))
+    rows = list(tqdm(read_ahead(write_slice, range(len(slices))), "Converting", len(slices), disable=None))
     refuse("These are not intact Figshare slices. Download them again", sorted(broken))
     pd.DataFrame(rows, columns=COLUMNS).to_csv(folder / MANIFEST, index=False, lineterminator="\n")
 
