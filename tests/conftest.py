@@ -44,10 +44,10 @@ def toy_scan_models(tmp_path_factory):
     """The folders of lesion models that have learnt the toy scans, by whether those had masks."""
     from toys import toy_run, toy_scans, trained
 
-    run, folders = toy_run("lesion", size=64, epochs=4, batch_size=24), {}
+    run, folders = toy_run("lesion", size=64, batch_size=24), {}
     for masks in (False, True):
         folder = tmp_path_factory.mktemp("scans")
-        folders[masks] = trained(run.changed(masks=masks), toy_scans(folder / "store", masks), folder)
+        folders[masks] = trained(run.changed(masks=masks, epochs=4 if masks else 10), toy_scans(folder / "store", masks), folder)
     return folders
 
 
