@@ -47,7 +47,9 @@ def toy_scan_models(tmp_path_factory):
     run, folders = toy_run("lesion", size=64, batch_size=24), {}
     for masks in (False, True):
         folder = tmp_path_factory.mktemp("scans")
-        folders[masks] = trained(run.changed(masks=masks, epochs=4 if masks else 10), toy_scans(folder / "store", masks), folder)
+        folders[masks] = trained(
+            run.changed(masks=masks, epochs=4 if masks else 10), toy_scans(folder / "store", masks), folder
+        )
     return folders
 
 

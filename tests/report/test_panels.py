@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from tumorbench.report import panels
+from tumorbench.report.panels import method_name
 from tumorbench.report.sheet import OUTLINE, TILE, Tile, picture, sheet
 
 BLACK = np.zeros((48, 48), np.uint8)
@@ -47,3 +48,7 @@ def test_accented_letters_have_glyphs_of_their_own():
 
 def test_dollar_signs_are_not_read_as_mathematics():
     assert sheet("$\\frac$", "", {"$x^^$": [Tile([picture(BLACK)], ["$\\nothing$"])]}).width > TILE
+
+
+def test_the_methods_of_several_folds_are_each_named():
+    assert method_name("evidence / gradcam-middle") == "evidence map / Grad-CAM, middle"

@@ -1,7 +1,6 @@
 """A checkpoint folder: safetensors weights and a JSON card. Loading needs no pickle and no network."""
 
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,7 +18,7 @@ from tumorbench.models.card import Card
 from tumorbench.models.device import place
 from tumorbench.models.families import family
 from tumorbench.models.inference import infer
-from tumorbench.models.pooling import deciding_run, scan_scores
+from tumorbench.models.pooling import deciding_run, deciding_slices, scan_scores
 from tumorbench.models.referral import FeatureDistribution, Predictions
 from tumorbench.store.store import Store
 
@@ -86,7 +85,7 @@ class Checkpoint:
 
     def answer_scan(self, slices: Predictions) -> tuple[Predictions, range]:
         """One answer from those of a scan's slices, and the slices that decided it."""
-        card, logits = self.card, np.log(slices.probabilities.clip(min=1e-300))
+        card, logits = self.card, slices.log_probabilities
         run = deciding_run(torch.from_numpy(logits), card.healthy)
         found = card.thresholds.apply(scan_scores(logits, card.healthy, card.scan_offset)[None])
         unfamiliar = slices.unfamiliar.mean(keepdims=True) > 0.5
@@ -94,11 +93,10 @@ class Checkpoint:
 
     def answer(self, store: Store, rows: Rows) -> Answers:
         slices = self.predict(store.images, store.slices(rows))
-        images, deciding, ends = [], store.starts[rows], store.lengths(rows).cumsum()
-        for index, (start, end) in enumerate(pairwise([0, *ends])):
-            found = slices[start:end]
-            if store.is_scan[rows[index]]:
-                found, run = self.answer_scan(found)
-                deciding[index] += run[len(run) // 2]
-            images.append(found)
+        parts = [slices[own] for own in store.by_row(np.arange(len(slices.calibrated)), rows)]
+        images = [
+            self.answer_scan(part)[0] if store.is_scan[row] else part
+            for row, part in zip(rows, parts, strict=True)
+        ]
+        deciding = deciding_slices(slices.log_probabilities, store, rows, self.card.healthy)
         return Answers(Predictions.joined(images), deciding, slices)

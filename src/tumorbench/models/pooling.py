@@ -50,5 +50,11 @@ def scan_scores(logits: Floats, healthy: int | None, offset: float) -> Floats:
 
 def by_image(logits: Floats, store: Store, rows: Rows, healthy: int | None, offset: float = 0) -> Floats:
     """From the log-probabilities of `store.slices(rows)` to those of the rows."""
-    parts = zip(np.split(logits, store.lengths(rows).cumsum()[:-1]), store.is_scan[rows], strict=True)
+    parts = zip(store.by_row(logits, rows), store.is_scan[rows], strict=True)
     return np.stack([scan_scores(part, healthy, offset) if is_scan else part[0] for part, is_scan in parts])
+
+
+def deciding_slices(logits: Floats, store: Store, rows: Rows, healthy: int | None) -> Rows:
+    """From the same, each row's slice in the middle of its deciding run."""
+    runs = (deciding_run(torch.from_numpy(part), healthy) for part in store.by_row(logits, rows))
+    return store.starts[rows] + [run[len(run) // 2] for run in runs]

@@ -27,7 +27,11 @@ class Predictions:
         """Where this is false, there is no answer."""
         return np.isfinite(self.calibrated.sum(axis=1))
 
-    def __getitem__(self, rows: slice | Rows) -> "Predictions":
+    @property
+    def log_probabilities(self) -> Floats:
+        return np.log(self.probabilities.clip(min=1e-300))
+
+    def __getitem__(self, rows: Rows) -> "Predictions":
         return Predictions(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     @classmethod

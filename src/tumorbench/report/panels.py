@@ -32,7 +32,9 @@ def make_panels(study: Results) -> dict[str, Image]:
     for name, results in study.models.items():
         panels[f"predictions-{name}"] = (f"Predictions of {name}", _predictions(study.store, results))
         if results.explanation:
-            title = f"{name}: scan | {method_name(results.explanation.metrics.method)} (chosen) | Grad-CAM"
+            method = results.explanation.metrics.method
+            chosen = "each fold's chosen map" if "/" in method else f"{method_name(method)} (chosen)"
+            title = f"{name}: scan | {chosen} | Grad-CAM"
             panels[f"maps-{name}"] = (title, _maps(study.store, results.explanation.cases))
     return {
         name: sheet(title, study.stamp, parts)
@@ -49,9 +51,11 @@ def write_panels(panels: dict[str, Image], folder: Path) -> None:
 
 
 def method_name(method: str) -> str:
-    """`layercam-middle` as a reader would write it."""
-    kind, _, layer = method.partition("-")
-    return (METHODS | OTHER_METHODS).get(kind, kind) + (f", {layer}" if layer else "")
+    """`layercam-middle` as a reader would write it. Folds that chose differently are joined by a slash."""
+    names = []
+    for kind, _, layer in (one.partition("-") for one in method.split(" / ")):
+        names.append((METHODS | OTHER_METHODS).get(kind, kind) + (f", {layer}" if layer else ""))
+    return " / ".join(names)
 
 
 def _evenly(table: pd.DataFrame, count: int) -> pd.DataFrame:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import IO, Annotated, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from tumorbench.arrays import Floats, Mask, Pixels, Rows
@@ -85,8 +86,9 @@ class Store:
             digest=index.digest,
         )
 
-    def lengths(self, rows: Rows) -> Rows:
-        return self.starts[rows + 1] - self.starts[rows]
+    def by_row(self, values: NDArray[Any], rows: Rows) -> list[NDArray[Any]]:
+        """Cut values for `slices(rows)` into those of each row."""
+        return np.split(values, np.diff(self.starts)[rows].cumsum()[:-1])
 
     def slices(self, rows: Rows) -> Rows:
         """All slices of these rows, in order."""

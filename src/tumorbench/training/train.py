@@ -13,7 +13,7 @@ from tumorbench.models.base import Classifier
 from tumorbench.models.card import Card, TrainingLog, ValidationScores
 from tumorbench.models.checkpoint import TRAINING_LOG, Checkpoint
 from tumorbench.models.inference import infer
-from tumorbench.models.pooling import by_image
+from tumorbench.models.pooling import by_image, deciding_slices
 from tumorbench.models.referral import FeatureDistribution
 from tumorbench.statistics.ranking import auroc
 from tumorbench.store.store import Store
@@ -40,10 +40,12 @@ def train(job: Job, store: Store, device: torch.device, progress: Path, result: 
     features = FeatureDistribution.fit(
         infer(model, store.images, sample(store.slices(train_rows), FEATURE_SAMPLE), tta="none").features
     )
-    pooled, scans = by_image(validation.log_probabilities, store, val_rows, healthy), store.is_scan[val_rows]
+    by_slice = validation.log_probabilities
+    pooled, scans = by_image(by_slice, store, val_rows, healthy), store.is_scan[val_rows]
     rule = fit_scan_rule(pooled[scans], store.labels[val_rows][scans], healthy)
-    logits = by_image(validation.log_probabilities, store, val_rows, healthy, rule.offset if rule else 0)
-    explainer = Explainer(model, store, train_rows, healthy)
+    logits = by_image(by_slice, store, val_rows, healthy, rule.offset if rule else 0)
+    deciding, unmasked = deciding_slices(by_slice, store, val_rows, healthy), ~store.has_mask[val_rows]
+    explainer = Explainer(model, store.showing(val_rows[unmasked], deciding[unmasked]), train_rows, healthy)
     card = Card(
         classes=store.classes,
         framing=store.framing,
