@@ -19,8 +19,9 @@ from results import FORMAT, ROOT, RUNS
 Tree = dict[str, Any]
 
 # The keys that are copied from metrics/details.json as they are.
-STUDY = "best_model synthetic test_images test_groups test_leaked leaked_share patient_known_share"
-MODEL = "architecture changes weights input_size gflops used_masks val_accuracy accuracy_by_seed"
+STUDY = "best_model synthetic test_images test_groups test_leaked leaked_share patient_known_share patients"
+MODEL = """architecture changes weights input_size gflops used_masks val_accuracy accuracy_by_seed
+    patient_accuracy patient_accuracy_low patient_accuracy_high"""
 TEST = """accuracy accuracy_low accuracy_high macro_f1 macro_auroc sensitivity specificity ece ece_calibrated
     unfamiliar_share close_call_share accuracy_unreferred evidence_magnitude evidence_outside"""
 LOCATED = "pointing pointing_low pointing_high inside dice dice_low dice_high"
@@ -59,6 +60,7 @@ def model(found: Tree) -> Tree:
             for name, part in parts.items()
             if part["accuracy"] is not None
         },
+        **({"subgroups": found["subgroups"]} if found["subgroups"] else {}),
         **({"heat_map": heat_map(found["explanation"])} if found["explanation"] else {}),
     }
 

@@ -57,4 +57,4 @@ def by_image(logits: Floats, store: Store, rows: Rows, healthy: int | None, offs
 def deciding_slices(logits: Floats, store: Store, rows: Rows, healthy: int | None) -> Rows:
     """From the same, each row's slice in the middle of its deciding run."""
     runs = (deciding_run(torch.from_numpy(part), healthy) for part in store.by_row(logits, rows))
-    return store.starts[rows] + [run[len(run) // 2] for run in runs]
+    return store.starts[rows] + np.array([run[len(run) // 2] for run in runs], np.int64)
