@@ -238,3 +238,10 @@ def test_headers_that_are_read_in_processes_give_the_same_dataset(several, monke
     monkeypatch.setattr(contents, "AT_ONCE", 3)
     found = open_dataset(several, series=["ax_t1"])
     assert found.table.equals(due.table) and found.left_out == due.left_out
+
+
+def test_a_date_may_follow_any_id_and_a_missing_label_lists_the_columns(tmp_path):
+    write_series(tmp_path / "TCGA_DU_A5TP_19970614", SLICES)
+    with pytest.raises(UserError, match="Rename one of grade"):
+        open_dataset(sheet(tmp_path, {"TCGA_DU_A5TP": 2}, ("Patient", "grade")))
+    assert rows(open_dataset(sheet(tmp_path, {"TCGA_DU_A5TP": 2})), "patient") == [("TCGA_DU_A5TP",)]

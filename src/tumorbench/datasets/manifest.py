@@ -89,7 +89,8 @@ def read_rows(file: File, labelled: bool = False) -> pd.DataFrame:
     if "path" not in positions and "patient" not in positions:
         raise UserError(f"{file} has no column named path or patient. {FORM}")
     if labelled and "label" not in positions:
-        raise UserError(f"{file} has no column named label. {FORM}")
+        others = ", ".join(cell for cell in header if cell in positions and cell not in COLUMNS)
+        raise UserError(f"{file} has no column named label. {f'Rename one of {others}.' if others else FORM}")
     rows = {line: row for line, row in rows.items() if any(row) and row != header}
     if not rows:
         raise UserError(f"{file} lists no images.")

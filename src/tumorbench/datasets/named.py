@@ -16,7 +16,8 @@ from tumorbench.datasets.mask_files import telling_words
 from tumorbench.formats.images import File, is_flat, is_image, read_header
 from tumorbench.spelling import words_of
 
-MORE_OF_ID = re.compile(r"(?!000\d$)\d+")  # 7_2 is not patient 7, but nnU-Net's 7_0000 is
+# 7_2 is not patient 7, but nnU-Net's 7_0000 is, and so is 7_20240131.
+MORE_OF_ID = re.compile(r"(?!000\d$|(19|20)\d{6}$)\d+")
 
 
 class Named(NamedTuple):
