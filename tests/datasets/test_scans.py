@@ -1,8 +1,11 @@
+import itertools
+import shlex
 import shutil
 
 import nibabel
 import numpy as np
 import pytest
+import yaml
 from hospital import nifti_volume, patient, write_hospital, write_nifti, write_series, write_sheet
 from PIL import Image
 from pydicom.uid import generate_uid
@@ -53,6 +56,7 @@ def test_a_hospital_reads_alike_as_dicom_as_nifti_from_a_zip_and_from_the_bundle
     ("scan", "mask"),
     [
         ("{}.nii.gz", "{}_mask.nii.gz"),
+        ("{}.nii.gz", "{}_tumor.nii.gz"),
         ("{}/t1.nii", "{}/tumour_mask.nii"),
         ("{0}/{0}_t1ce.nii.gz", "{0}/{0}_seg.nii.gz"),
         ("imagesTr/{}_0000.nii.gz", "labelsTr/{}.nii.gz"),
@@ -133,10 +137,11 @@ def test_slices_that_the_user_has_labelled_one_by_one_stay_pictures(tmp_path):
     assert (len(open_dataset(tmp_path)), open_dataset(tmp_path).scans) == (20, {})
 
 
-def test_a_folder_of_pictures_that_a_manifest_names_is_a_scan_in_the_order_of_their_numbers(tmp_path):
+@pytest.mark.parametrize("kind", ["tif", "png"])
+def test_a_folder_of_pictures_that_a_manifest_names_is_a_scan_in_their_numbers_order(tmp_path, kind):
     (tmp_path / "P1_19960909").mkdir()
     for number, image, mask in zip((8, 9, 10, 11), SLICES, LESION, strict=True):
-        Image.fromarray(image).save(tmp_path / f"P1_19960909/s_{number}.tif")
+        Image.fromarray(image).save(tmp_path / f"P1_19960909/s_{number}.{kind}")
         Image.fromarray(mask).save(tmp_path / f"P1_19960909/s_{number}_mask.tif")
     (tmp_path / "list.csv").write_text("path,label\nP1_19960909,2\n")
     (found,) = read(open_dataset(tmp_path / "list.csv"))
@@ -154,7 +159,7 @@ def test_a_list_of_patients_beside_class_folders_of_pictures_changes_nothing(tmp
 
 @pytest.fixture
 def several(tmp_path):
-    names = {"P001": ["AX T1", "AX T1 +C", "FLAIR"], "P002": ["AX T1", "t1_mprage_post"], "P003": ["BRAIN"]}
+    names = {"P001": ["AX T1", "AX T1 +C", "FLAIR"], "P002": ["AX T1", "t1_mprage_post"], "P003": [""]}
     for name, descriptions in names.items():
         for number, description in enumerate(descriptions):
             write_series(tmp_path / name, SLICES, prefix=f"S{number}_", SeriesDescription=description)
@@ -171,7 +176,7 @@ def test_several_series_stop_the_run_with_a_line_for_each(several):
 
 @pytest.mark.parametrize(
     ("series", "due"),
-    [(["ax t1"], ["AX T1", "AX T1", "BRAIN"]), (["T1+C", "post"], ["AX T1 +C", "t1_mprage_post", "BRAIN"])],
+    [(["ax t1"], ["AX T1", "AX T1", ""]), (["T1+C", "post"], ["AX T1 +C", "t1_mprage_post", ""])],
 )
 def test_series_picks_the_best_fit(several, series, due):
     assert [scan.description for scan in open_dataset(several, series=series).scans.values()] == due
@@ -245,3 +250,96 @@ def test_a_date_may_follow_any_id_and_a_missing_label_lists_the_columns(tmp_path
     with pytest.raises(UserError, match="Rename one of grade"):
         open_dataset(sheet(tmp_path, {"TCGA_DU_A5TP": 2}, ("Patient", "grade")))
     assert rows(open_dataset(sheet(tmp_path, {"TCGA_DU_A5TP": 2})), "patient") == [("TCGA_DU_A5TP",)]
+
+
+@pytest.mark.parametrize("lacking", ["a slice", "geometry"])
+def test_files_that_share_no_uid_are_still_one_scan(tmp_path, lacking):
+    for name, label in PEOPLE.items():
+        tags = {"SeriesInstanceUID": generate_uid, "InstanceNumber": itertools.count(1).__next__}
+        tags |= {"ImagePositionPatient": None} if lacking == "geometry" else {}
+        write_series(tmp_path / label / name, np.tile(SLICES, (3, 1, 1)), **tags)[5].unlink()
+    dataset = open_dataset(tmp_path)
+    assert len(dataset) == len(dataset.scans) == 3
+
+
+def test_a_series_in_two_folders_with_a_slice_sent_twice_is_one_scan(tmp_path):
+    uid = generate_uid()
+    write_series(tmp_path / "P001/cd1", SLICES[:2], SeriesInstanceUID=uid)
+    write_series(tmp_path / "P001/cd2", SLICES[2:], steps=[2, 3], SeriesInstanceUID=uid)
+    write_series(tmp_path / "P002", SLICES, SeriesInstanceUID=uid + "1")
+    write_series(tmp_path / "P002", SLICES[:1], prefix="again", SeriesInstanceUID=uid + "1")
+    dataset = open_dataset(sheet(tmp_path, {"P001": "a", "P002": "b"}))
+    np.testing.assert_array_equal([one.images for one in read(dataset)], [SLICES] * 2)
+    assert rows(dataset, "path") == [("P001",), ("P002",)] and len(dataset.left_out["a repeated file"]) == 1
+
+
+def test_folders_and_headers_that_name_different_listed_patients_stop_the_run(tmp_path):
+    for folder, stated in ((1, "2"), (2, "1"), (3, "3")):
+        write_series(tmp_path / f"{folder:08}", SLICES, PatientID=stated)
+    with pytest.raises(UserError, match=r"(?s)by their headers another's.*line 2.*line 3"):
+        open_dataset(sheet(tmp_path, {1: "a", 2: "b", 3: "a"}))
+
+
+def test_a_longer_name_is_another_person(tmp_path):
+    for name in ("Li", "Li Na"):
+        write_series(tmp_path / name, SLICES)
+    assert rows(open_dataset(sheet(tmp_path, {"Li": "a"})), "path") == [("Li",)]
+
+
+def follow_the_first_line(path):
+    """Paste the first `series` line of each error, as a user would."""
+    series = []
+    for _ in range(4):
+        try:
+            return open_dataset(path, series=series)
+        except UserError as error:
+            value = yaml.safe_load(shlex.split(str(error).splitlines()[1])[4].removeprefix("series="))
+            series = value if isinstance(value, list) else [value]
+    pytest.fail("The lines go round in circles.")
+
+
+def test_series_of_one_name_or_only_a_protocol_are_choices_and_pasted_lines_settle_them(tmp_path):
+    for number in (7, 5):
+        write_series(tmp_path / f"P001/{9 - number}", SLICES, SeriesDescription="T1 SE", SeriesNumber=number)
+    for name in ("T1 SE", "T2"):
+        write_series(tmp_path / "P002", SLICES, prefix=name, SeriesDescription="", ProtocolName=name)
+    write_series(tmp_path / "P003", SLICES, SeriesDescription="Head CT")
+    table = sheet(tmp_path)
+    assert len(follow_the_first_line(table)) == 3
+    found = open_dataset(table, series=["t1_se_take_2", "t2", "ct"])
+    assert [scan.description for scan in found.scans.values()] == ["T1 SE", "T2", "Head CT"]
+    assert found.table["path"][0] == "P001/2"
+    with pytest.raises(UserError, match="head_ct"):
+        open_dataset(table, series=["t1_se_take_2", "t2"])
+
+
+def test_series_does_not_settle_for_what_it_passed_over(tmp_path):
+    for name in ("smith_t1", "smith_t1ce", "jones_t1ce", "jones_flair"):
+        write_nifti(tmp_path / f"glioma/{name}.nii", SLICES)
+    with pytest.raises(UserError, match="for 1 of the patients, as at jones"):
+        open_dataset(tmp_path, series=["t1"])
+    assert Reading.of(open_dataset(tmp_path, series=["t1ce"])).series == {"t1ce": 2}
+
+
+def test_t1c_is_with_contrast_and_not_coronal(tmp_path):
+    for number, name in enumerate(["T1 COR", "AX T1 -C", "AX T1+C"]):
+        write_series(tmp_path / f"P001/{number}", SLICES, SeriesDescription=name)
+    assert rows(open_dataset(sheet(tmp_path, {"P001": "a"}), series=["t1c"]), "path") == [("P001/2",)]
+
+
+def test_a_mask_is_never_a_scan_a_brain_or_another_visits(tmp_path):
+    table = sheet(tmp_path, {"P001": "a"})
+    write_nifti(tmp_path / "P001.nii", SLICES)
+    other = write_nifti(tmp_path / "P001_drawn.nii", LESION & (SLICES > 230))
+    with pytest.raises(UserError, match="this is a mask, not a scan"):
+        read(open_dataset(table, series=["drawn"]))
+    assert rows(open_dataset(table, series=["plain"]), "path") == [("P001.nii",)]
+    other.unlink()
+    write_nifti(tmp_path / "P001_mask.nii", SLICES > 100)
+    with pytest.raises(UserError, match="not the brain"):
+        read(open_dataset(table))
+    write_nifti(tmp_path / "P001_visit2.nii", SLICES)
+    with pytest.raises(UserError, match="several scans"):
+        open_dataset(table)
+    write_nifti(tmp_path / "P001_visit2_mask.nii", LESION)
+    assert rows(open_dataset(table), "mask") == [("P001_mask.nii",), ("P001_visit2_mask.nii",)]

@@ -122,3 +122,17 @@ def test_a_4d_file_and_a_broken_series_fail_alone_and_series_picks(model, tmp_pa
         "volume 1": "glioma",
         "AX post": "glioma",
     }
+
+
+def test_with_series_every_patient_gets_an_answer_or_an_error(model, tmp_path):
+    slices, _ = head("glioma")
+    for name in ("A1_t1c", "A1_flair", "A2_t1ce", "A3_flair"):
+        write_nifti(tmp_path / f"{name}.nii", slices)
+    found = {Path(row["file"]).stem: row["status"] for row in command(model, tmp_path, "--series", "t1c")}
+    assert found == {"A1_t1c": "ok", "A2_t1ce": "ok", "A3_flair": "error"}
+
+
+def test_a_scan_with_a_gap_gets_a_note(model, tmp_path):
+    slices, _ = head("notumor")
+    write_series(tmp_path, slices)[5].unlink()
+    assert "may be missing" in command(model, tmp_path)[0]["note"]

@@ -1,9 +1,7 @@
 """From a table of files to a dataset: join slices into scans, find the patients, and pick a series."""
 
-import posixpath
-import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import pandas as pd
@@ -12,12 +10,12 @@ from tumorbench.datasets.contents import LeftOut, note_left_out
 from tumorbench.datasets.dataset import COLUMNS, FOLD, Dataset
 from tumorbench.datasets.gathering import REPEATED, Item, Told, gather
 from tumorbench.datasets.identity import VIEWS, join_ids
-from tumorbench.datasets.mask_files import telling_words
 from tumorbench.datasets.scans import Scan
 from tumorbench.datasets.series import choose
 from tumorbench.errors import refuse, warn
 from tumorbench.formats.header import Header
 from tumorbench.formats.images import File
+from tumorbench.spelling import words_of
 
 
 @dataclass(frozen=True)
@@ -44,7 +42,7 @@ def assemble(files: Files, series: Sequence[str]) -> Dataset:
     evidence = list(table["label"]), [item.header.examination for item in items]
     patients, _ = join_ids(ids, *evidence)
     ids["the volumes' names"] = [
-        "" if id else _id_in_name(item) for id, item in zip(patients, items, strict=True)
+        "" if id else item.id_in_name for id, item in zip(patients, items, strict=True)
     ]
     patients, identities = join_ids(ids, *evidence)
     table = table.assign(patient=patients)
@@ -54,7 +52,7 @@ def assemble(files: Files, series: Sequence[str]) -> Dataset:
     sharing = Counter(item.place for item in items)
     table["path"] = [item.place if sharing[item.place] == 1 else item.file for item in items]
     masks = dict(zip(files.table["path"], files.table["mask"], strict=True))
-    scans = _scans(items, table, masks)
+    scans = _scans(items, list(table["path"]), masks, files.listed or set())
     table["mask"] = [next(filter(None, map(masks.get, item.files)), "") for item in items]
     counted = {source: sum(bool(ids[source][place]) for place in kept) for source in identities.sources}
     sources = {source: min(count, counted[source]) for source, count in identities.sources.items()}
@@ -86,19 +84,8 @@ def _told(files: Files) -> Told:
             table["path"][table["mask"].map(table["mask"].value_counts()).eq(1) & (table["mask"] != "")]
         ),
         named=named,
+        of_a_patient=set(table["path"][table["patient"] != ""]),
     )
-
-
-def _id_in_name(item: Item) -> str:
-    """A volume is one patient's, so a number in its name is an id: P7_t1 and P7_flair are one person."""
-    if not item.stack or len(item.files) > 1:
-        return ""
-    words = telling_words(posixpath.basename(item.file))
-    numbered = [end for end, word in enumerate(words, 1) if re.search(r"\d", word)]
-    first_view = next((end for end, word in enumerate(words, 1) if VIEWS.fullmatch(word.casefold())), None)
-    ends = [end for end in numbered if first_view is None or end < first_view]
-    ends = ends or [end for end in numbered if not VIEWS.fullmatch(words[end - 1].casefold())]
-    return "_".join(word for word in words[: max(ends, default=0)] if not VIEWS.fullmatch(word.casefold()))
 
 
 def _wanted(items: list[Item], table: pd.DataFrame, files: Files, series: Sequence[str]) -> list[int]:
@@ -129,28 +116,35 @@ def _wanted(items: list[Item], table: pd.DataFrame, files: Files, series: Sequen
         if not (items[place].stack or items[place].header.broken or items[place].file in (files.listed or ()))
     }
     kept = [place for place in range(len(items)) if place not in other and place not in beside]
-    used = {name for place in kept for name in items[place].files}
+    mask_of = dict(zip(files.table["path"], files.table["mask"], strict=True))
+
+    def files_of(places: Iterable[int]) -> set[str]:
+        return {
+            one for place in places for name in items[place].files for one in (name, mask_of[name]) if one
+        }
+
     for reason, places in (("another series", other), ("a single picture beside a scan", beside)):
-        files.left_out[reason] = sorted({name for place in places for name in items[place].files} - used)
+        files.left_out[reason] = sorted(files_of(places) - files_of(kept))
     return kept
 
 
-def _scans(items: list[Item], table: pd.DataFrame, mask_of: dict[str, str]) -> dict[str, Scan]:
-    scans, partly, owners = {}, [], defaultdict(set)
-    for item, path, patient in zip(items, table["path"], table["patient"], strict=True):
+def _scans(items: list[Item], paths: list[str], mask_of: dict[str, str], listed: set[str]) -> dict[str, Scan]:
+    scans, partly, found = {}, [], Counter[str]()
+    for item, path in zip(items, paths, strict=True):
         if item.stack:
             masks = tuple(dict.fromkeys(mask_of[name] for name in item.files))
             if len(masks) > 1 and (len(masks) < len(item.files) or "" in masks):
                 partly.append(path)
-            scans[path] = Scan(item.stack, masks if any(masks) else (), item.header.description)
-            owners[masks[0]].add(patient)
+            views = " ".join(filter(VIEWS.fullmatch, words_of(item.place)))
+            scans[path] = Scan(item.stack, masks if any(masks) else (), item.header.description or views)
+            found[masks[0]] += item.file not in listed
     refuse(
         "Only some slices of these scans have a mask, so it is not known whether the others are clear. Give "
         "each clear slice an empty mask, or the scan a mask volume, or list the slices in a manifest",
         partly,
     )
     refuse(
-        "These masks would belong to the scans of several patients. Name each after its own scan",
-        [mask for mask, patients in owners.items() if mask and len(patients) > 1],
+        "These masks would belong to several scans. Name each after its own scan",
+        [mask for mask, count in found.items() if mask and count > 1],
     )
     return scans

@@ -1,8 +1,10 @@
 """What a folder or zip holds: images, tables, and what has to be left out."""
 
 from collections import defaultdict
+from collections.abc import Container
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from tumorbench.datasets.listing import is_zip, list_names, open_zip
@@ -60,17 +62,30 @@ def survey(root: File) -> Contents:
 def require_images(contents: Contents) -> None:
     if not contents.images:
         warn(f"In {contents.root}, no image of a known format", contents.strays)
+        if any(map(is_zip, contents.strays)):
+            raise UserError(f"{contents.root} holds several zips, and no images. Unpack them.")
         raise UserError(f"{contents.root} holds no JPEG, PNG, TIFF, BMP, WebP, GIF, DICOM or NIfTI images.")
 
 
-def read_headers(root: File, names: list[str], processes: bool = False) -> dict[str, Header]:
-    """`processes` allows them. A user's own script may not bear being imported by one."""
-    many = sum(not is_flat(name) for name in names) >= MANY_HEADERS
-    if processes and many and isinstance(root, Path):  # an open zip cannot be handed over
-        parts = [names[start : start + AT_ONCE] for start in range(0, len(names), AT_ONCE)]
-        found = read_ahead(partial(read_headers, root), parts, processes=True)
-        return {name: header for part in found for name, header in part.items()}
-    return {name: Header() if is_flat(name) else read_header(root / name) for name in names}
+def read_headers(
+    root: File, names: list[str], processes: bool = False, stacked: Container[str] = ()
+) -> dict[str, Header]:
+    """A picture's is left blank, unless it is among `stacked`, and so may be a slice of a scan.
+
+    `processes` allows them. A user's own script may not bear being imported by one.
+    """
+    wanted = [name for name in names if name in stacked or not is_flat(name)]
+    parts = [wanted[start : start + AT_ONCE] for start in range(0, len(wanted), AT_ONCE)]
+    read = partial(_read_each, root)
+    apart = (
+        processes and len(wanted) >= MANY_HEADERS and isinstance(root, Path)
+    )  # a zip cannot be handed over
+    found = chain.from_iterable(read_ahead(read, parts, processes=True) if apart else map(read, parts))
+    return dict.fromkeys(names, Header()) | dict(zip(wanted, found, strict=True))
+
+
+def _read_each(root: File, names: list[str]) -> list[Header]:
+    return [read_header(root / name) for name in names]
 
 
 def scan_headers(headers: dict[str, Header], root: File, left_out: LeftOut) -> dict[str, Header]:

@@ -91,7 +91,7 @@ def _listed(manifest: File, left_out: LeftOut) -> tuple[File, list[Item]]:
     lines = {name: line for line, name in table["path"].items() if name}
     found = _without_masks([name for name in lines if name not in listed], left_out)
     headers = read_headers(root, [name for name in lines if name in listed])
-    headers |= scan_headers(read_headers(root, found), root, left_out) if found else {}
+    headers |= scan_headers(read_headers(root, found, stacked=set(found)), root, left_out) if found else {}
     told = Told(
         labels=dict(zip(table["path"], table["label"], strict=True)),
         owners={name: lines[name] for name in found},

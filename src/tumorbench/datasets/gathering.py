@@ -1,16 +1,23 @@
 """Which files are one scan, and which are pictures that stand alone. docs/scans.md gives the rules."""
 
 import posixpath
-from collections import Counter, defaultdict
+import re
+from collections import defaultdict
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import takewhile
 
 import numpy as np
 
+from tumorbench.datasets.identity import VIEWS, believed_key
+from tumorbench.datasets.listing import shared_folder
+from tumorbench.datasets.mask_files import telling_words
 from tumorbench.formats.header import Header
 from tumorbench.formats.stacks import Stack, arrange
 
 REPEATED = "a repeated file"
+FEWEST_NUMBERED = 8  # files that have only their instance numbers to show that they are a series
 WHOLE_SERIES = 16  # a manifest that lists fewer files of a series has picked them, and labels each
 
 
@@ -26,10 +33,21 @@ class Item:
     def files(self) -> list[str]:
         return self.stack.files if self.stack else [self.file]
 
-    @property
+    @cached_property
     def place(self) -> str:
         """Its file, or the folder of its files."""
-        return self.file if len(self.files) == 1 else posixpath.dirname(self.file) or "."
+        return self.file if len(self.files) == 1 else shared_folder(self.files).removesuffix("/") or "."
+
+    @property
+    def id_in_name(self) -> str:
+        """A volume is one patient's, so its name holds an id: P7_t1 and P7_flair are one person."""
+        if not self.stack or len(self.files) > 1:
+            return ""
+        words = telling_words(posixpath.basename(self.file))
+        before_view = list(takewhile(lambda word: not VIEWS.fullmatch(word.casefold()), words))
+        own = before_view or [word for word in words if not VIEWS.fullmatch(word.casefold())]
+        numbered = [end for end, word in enumerate(own, 1) if re.search(r"\d", word)]
+        return "_".join(own[: max(numbered, default=len(own) if len(own) < len(words) else 0)])
 
 
 @dataclass(frozen=True)
@@ -41,33 +59,38 @@ class Told:
     listed: Collection[str] = ()  # a manifest names the file itself
     outlined: Collection[str] = ()  # and gives it a mask of its own
     named: Collection[str] = ()  # a manifest names only its folder, or its patient
+    of_a_patient: Collection[str] = ()  # they say whose it is
 
 
 def gather(headers: Mapping[str, Header], told: Told, repeats: list[str]) -> list[Item]:
     """In the order of `headers`. A file that is there twice joins `repeats`."""
-    sharing = Counter((posixpath.dirname(name), header.series) for name, header in headers.items())
-    by_slice = _labelled_slice_by_slice(headers, told.labels)
-    groups = defaultdict(list)
+    series = defaultdict(list)
     for name, header in headers.items():
-        folder = posixpath.dirname(name)
-        # Some anonymisers give every file a series of its own.
-        uid = header.series if sharing[folder, header.series] > 1 else ""
-        alone = header.frames > 1 or header.broken or header.not_a_scan or _series(header) in by_slice
-        alike = header.patient, header.description, header.shape if header.order else None, _facing(header)
-        groups[name if alone else (folder, uid, alike, told.labels.get(name), told.owners.get(name))].append(
-            name
-        )
+        series[_series(header)].append(name)
+    groups = defaultdict(list)
+    for names in series.values():
+        uid = headers[names[0]].series if len(names) > 1 else ""  # some anonymisers give each file its own
+        # A UID that different scans share has a position twice.
+        is_one = bool(uid) and len({_spot(headers[name]) for name in names}) == len(names)
+        by_slice = is_one and len({told.labels.get(name) for name in names}) > 1
+        spans_folders = is_one and _along_a_line([headers[name] for name in names])
+        for name in names:
+            header, folder = headers[name], "" if spans_folders else posixpath.dirname(name)
+            alone = header.frames > 1 or header.broken or header.not_a_scan or by_slice
+            alike = header.patient, header.description, header.order and header.shape, _facing(header)
+            groups[
+                name if alone else (folder, uid, alike, told.labels.get(name), told.owners.get(name))
+            ].append(name)
 
-    items = []
+    items, order = [], {name: place for place, name in enumerate(headers)}
     for names in groups.values():
-        own = {name: headers[name] for name in names}
+        own = {name: headers[name] for name in sorted(names, key=order.__getitem__)}
         if _is_scan(own, told):
-            distinct = _without_repeats(own)
-            repeats += own.keys() - distinct
-            items += [Item(names[0], own[names[0]], stack) for stack in arrange(distinct)]
+            stacks, first = arrange(_without_repeats(own)), next(iter(own))
+            repeats += sorted(own.keys() - {name for stack in stacks for name in stack.files})
+            items += [Item(first, own[first], stack) for stack in stacks]
         else:
             items += [Item(name, header) for name, header in own.items()]
-    order = {name: place for place, name in enumerate(headers)}
     return sorted(items, key=lambda item: order[item.file])
 
 
@@ -77,18 +100,30 @@ def _is_scan(headers: dict[str, Header], told: Told) -> bool:
         return first.frames > 1
     if name in told.listed and (len(headers) < WHOLE_SERIES or any(one in told.outlined for one in headers)):
         return False
-    shares_uid = first.series and all(header.series == first.series for header in headers.values())
-    return bool(shares_uid) or name in told.named or _is_regular(headers)
+    own = list(headers.values())
+    shares_uid = first.series and all(header.series == first.series for header in own)
+    is_one_persons = name in told.of_a_patient or believed_key(first.patient) or first.examination
+    return bool(
+        shares_uid or name in told.named or _along_a_line(own) or (is_one_persons and _is_numbered(own))
+    )
 
 
-def _is_regular(headers: dict[str, Header]) -> bool:
-    """Whether three or more slices lie at even steps along a line, as no chance collection does."""
-    origins = [header.placement.origins[0] for header in headers.values() if header.placement]
-    if len(origins) < 3:
+def _along_a_line(headers: list[Header]) -> bool:
+    """Whether three or more slices lie straight behind one another, as no chance collection does."""
+    placements = [header.placement for header in headers if header.placement]
+    if len(placements) < len(headers):
         return False
-    places = np.unique(np.round(origins, 2), axis=0)
-    steps = np.diff(places[places[:, np.ptp(places, axis=0).argmax()].argsort()], axis=0)
-    return len(steps) > 1 and bool(np.ptp(steps, axis=0).max() < 0.1 * np.abs(steps).max())
+    origins = np.unique([placement.origins[0].round(2) for placement in placements], axis=0)
+    sideways = origins @ (placements[0].axes / np.linalg.norm(placements[0].axes, axis=0))
+    return len(origins) >= 3 and bool(np.ptp(sideways, axis=0).max() < 1)  # in millimetres
+
+
+def _is_numbered(headers: list[Header]) -> bool:
+    """Whether the instance numbers are those of a series, with few missing."""
+    numbers = {header.order[-1] for header in headers if header.order}
+    return FEWEST_NUMBERED <= len(numbers) == len(headers) and max(numbers) - min(numbers) < 1.25 * len(
+        numbers
+    )
 
 
 def _series(header: Header) -> Hashable:
@@ -102,20 +137,6 @@ def _spot(header: Header) -> Hashable:
 def _facing(header: Header) -> Hashable:
     """The directions of its rows and columns, to the nearest axis."""
     return header.placement and tuple(np.abs(header.placement.axes).argmax(0).tolist())
-
-
-def _labelled_slice_by_slice(headers: Mapping[str, Header], labels: Mapping[str, str]) -> set[Hashable]:
-    """The series whose slices differ in class. A UID that different scans share has a position twice."""
-    members = defaultdict(list)
-    for name, header in headers.items():
-        if header.series:
-            members[_series(header)].append(name)
-    return {
-        series
-        for series, names in members.items()
-        if len({labels.get(name) for name in names}) > 1
-        and len({_spot(headers[name]) for name in names}) == len(names)
-    }
 
 
 def _without_repeats(headers: dict[str, Header]) -> dict[str, Header]:

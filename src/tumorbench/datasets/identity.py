@@ -47,7 +47,7 @@ def join_ids(
 
     keys: dict[str, list[str]] = {}
     for source, texts in evidence.items():
-        found = [_believed_key(text) for text in texts]
+        found = [believed_key(text) for text in texts]
         if any(found) and not _is_boilerplate(found, [labels, *keys.values()]):
             # Two ways of numbering the same people may use the same numbers for different ones.
             own_numbering = any(_mostly_differ(found, earlier) for earlier in keys.values())
@@ -86,7 +86,8 @@ def merge_all(people: Any, ids: list[Any]) -> None:
         people.merge(ids[0], key)
 
 
-def _believed_key(text: str) -> str:
+@cache
+def believed_key(text: str) -> str:
     key = id_key(text)
     return "" if is_placeholder(text) or text == "-1" or NO_ID.fullmatch(key) else key
 

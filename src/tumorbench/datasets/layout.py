@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+import pandas as pd
+
 from tumorbench.datasets.assembly import Files, assemble
 from tumorbench.datasets.contents import Contents, LeftOut, read_headers, require_images, scan_headers, survey
 from tumorbench.datasets.dataset import Dataset
 from tumorbench.datasets.folders import table_from_folders
-from tumorbench.datasets.identity import id_key
+from tumorbench.datasets.identity import believed_key, id_key
 from tumorbench.datasets.levels import Layout, folders_of
 from tumorbench.datasets.listing import folders_above, open_root, shared_folder
 from tumorbench.datasets.manifest import folder_of, id_columns, is_manifest, read_manifest
@@ -96,7 +98,10 @@ def _volumes(headers: dict[str, Header]) -> set[str]:
 def _from_manifest(manifest: File, layout: str) -> Files:
     root, (table, listed, passed_over) = folder_of(manifest), read_manifest(manifest)
     left_out, lines = {UNLISTED: passed_over}, set(table.index[~table["path"].isin(listed)])
-    headers = scan_headers(read_headers(root, list(table["path"]), processes=True), root, left_out)
+    in_folders = set(table["path"]) - listed
+    headers = scan_headers(read_headers(root, list(table["path"]), True, in_folders), root, left_out)
+    if not table.attrs["has_path_column"]:
+        _check_headers(table, headers, manifest)
     found = {name: header for name, header in headers.items() if name not in listed}
     # Masks in the folders that it names are paired by their names, unless it says itself which are the masks.
     if (table["mask"] != "").any():
@@ -114,6 +119,22 @@ def _from_manifest(manifest: File, layout: str) -> Files:
     known = [*ids.values(), [headers[name].patient for name in names]]
     ids["folders"] = _patient_folders(names, known, layout)
     return Files(root, table, headers, ids, "a manifest", left_out, listed)
+
+
+def _check_headers(table: pd.DataFrame, headers: dict[str, Header], manifest: File) -> None:
+    """Files that were found by a patient's id must not have another listed patient's in their headers."""
+    ids = [set(map(believed_key, row)) - {""} for row in table[table.attrs["id_columns"]].to_numpy()]
+    everyone = set().union(*ids)
+    crossed: dict[int, str] = {}
+    for line, name, own in zip(table.index, table["path"], ids, strict=True):
+        stated = headers[name].patient if name in headers else ""
+        if believed_key(stated) in everyone and believed_key(stated) not in own:
+            crossed.setdefault(line, f"line {line}: {name} is of the patient {stated}")
+    refuse(
+        f"By their folders these files are one patient's of {manifest}, and by their headers another's. "
+        "Put the folders right, or add a path column",
+        list(crossed.values()),
+    )
 
 
 def _paired(headers: dict[str, Header]) -> dict[str, str]:

@@ -47,6 +47,8 @@ def read_manifest(file: File) -> Named:
     """The files of a manifest, in its order. Refuses with every fault that it has, by line."""
     rows = read_rows(file, labelled=True)
     rows["label"] = merge_labels(without_placeholders(rows["label"]))
+    if FOLD in rows:
+        rows[FOLD] = [text.removesuffix(".0") for text in without_placeholders(rows[FOLD])]
     rows["split"] = [normalise_split(text) or text for text in rows["split"]]
     stated = [column for column in rows if column in (*COLUMNS, FOLD)]
     repeated = rows.duplicated(stated)
@@ -179,7 +181,10 @@ def _missing_files(rows: pd.DataFrame, named: Named, root: File) -> Iterator[tup
         if rows.attrs["has_path_column"]:
             yield line, f"the folder {name} holds no image"
         elif name:
-            yield line, f"no folder or image beside the table is named after the patient {name}"
+            yield (
+                line,
+                f"nothing beside the table is named after the patient {name} (zips are not opened)",
+            )
 
 
 def _is_file(file: File) -> bool:

@@ -17,6 +17,7 @@ KIND_OF_FILE = re.compile(
     rf"(?<![a-z])(((tumou?r|lesion)[\W_])?({MASK_WORD}|label|roi)|images?(tr|ts)?|imgs?|scans?|dicoms?|nifti)(?![a-z])",
     re.IGNORECASE,
 )
+LESION_VOLUME = re.compile(r"[\W_](tumou?r|lesion)(?=\.nii)", re.IGNORECASE)  # likewise
 SUFFIX = re.compile(r"(\.nii)?\.[a-z]\w*$", re.IGNORECASE)
 
 
@@ -36,7 +37,9 @@ def pair_masks(names: list[str], volumes: Collection[str] = ()) -> dict[str, str
 
     A mask among `volumes` belongs to all files whose volume or folder starts with its words.
     """
-    candidates = {name for name in names if is_mask(name) or MAYBE_MASK.search(name)}
+    candidates = {
+        name for name in names if is_mask(name) or MAYBE_MASK.search(name) or LESION_VOLUME.search(name)
+    }
     by_key, by_start = defaultdict(list), defaultdict(list)
     for name in names if candidates else []:
         if name not in candidates:
@@ -46,9 +49,12 @@ def pair_masks(names: list[str], volumes: Collection[str] = ()) -> dict[str, str
                 by_start[words[:end]].append(name)
     masks: dict[str, str] = {}
     unpaired = []
-    for name in sorted(candidates):
+    # Among volumes, the more exact name goes first: P7_visit2_seg before P7_seg.
+    for name in sorted(
+        candidates, key=lambda name: (-len(telling_words(name)) if name in volumes else 0, name)
+    ):
         if name in volumes:
-            owners = by_start[telling_words(name)]
+            owners = [one for one in by_start[telling_words(LESION_VOLUME.sub("", name))] if one not in masks]
         else:
             without_number = re.sub(r"(?<=[a-zA-Z])[ _-]?\d+(?=\.\w+$)", "", name)
             owners = by_key[telling_words(name)] or by_key[telling_words(without_number)]

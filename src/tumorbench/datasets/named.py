@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from tumorbench.datasets.identity import id_key
+from tumorbench.datasets.identity import VIEWS, id_key
 from tumorbench.datasets.listing import folders_above, list_names
 from tumorbench.datasets.mask_files import telling_words
 from tumorbench.formats.images import File, is_flat, is_image, read_header
@@ -102,12 +102,17 @@ def _claimed(ids: list[str], by_name: dict[tuple[str, ...], list[str]]) -> list[
             similar[id_key("_".join(words))].append(row)
     files: list[list[str]] = [[] for _ in ids]
     for words, names in by_name.items():
-        starts = [
-            words[:end]
-            for end in range(len(words), 0, -1)
-            if not MORE_OF_ID.fullmatch("".join(words[end : end + 1]))
-        ]
+        starts = [words[:end] for end in range(len(words), 0, -1) if _may_end_id(words, end)]
         claims = [exact.get(start) for start in starts] + [similar.get(id_key("_".join(s))) for s in starts]
         for row in next(filter(None, claims), []):
             files[row] += names
     return [sorted(found) for found in files]
+
+
+def _may_end_id(words: tuple[str, ...], end: int) -> bool:
+    """After a name without a digit, only a sequence may follow: Li Na is not Li."""
+    if end == len(words):
+        return True
+    if re.search(r"\d", "".join(words[:end])):
+        return not MORE_OF_ID.fullmatch(words[end])
+    return bool(VIEWS.fullmatch(words[end].casefold()))

@@ -12,6 +12,9 @@ from tumorbench.formats.images import File, read_header
 from tumorbench.formats.stacks import Stack, arrange
 from tumorbench.formats.volumes import read_mask_slices, read_slices, shows_head
 
+MOST_REGIONS = 8  # a nearly empty volume with no more values than this is a mask
+MOST_LESION = 1 / 3  # of the head
+
 
 class Slices(NamedTuple):
     """A scan's slices that show the head, in order. A picture is one slice."""
@@ -28,10 +31,20 @@ class Scan:
 
     def read(self, root: File) -> Slices:
         images = read_slices(root, self.stack)
-        shown = shows_head(images)
+        shown, sample = shows_head(images), images[:, ::2, ::2]
+        if 0 < np.count_nonzero(sample) < sample.size / 20 and len(np.unique(sample)) <= MOST_REGIONS:
+            raise UserError(
+                f"{root / self.stack.files[0]}: this is a mask, not a scan. Put mask into its name"
+            )
         if not self.masks:
             return Slices(images[shown])
-        return Slices(images[shown], read_mask_slices(root, self._mask_stack(root))[shown])
+        masks = read_mask_slices(root, self._mask_stack(root))
+        if masks.sum() > MOST_LESION * (images > sample.mean()).sum():
+            raise UserError(
+                f"{root / self.masks[0]}: this mask covers over a third of the head. It must outline the "
+                "lesion alone, not the brain"
+            )
+        return Slices(images[shown], masks[shown])
 
     def _mask_stack(self, root: File) -> Stack:
         if len(self.masks) > 1:

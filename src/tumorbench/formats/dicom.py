@@ -49,8 +49,8 @@ def is_dicom(stream: IO[bytes]) -> bool:
 
 def header(stream: IO[bytes]) -> Header:
     scan = _read(stream, header_only=True)
-    description = str(scan.get("SeriesDescription") or "").strip()
-    if other := _what_else(scan, description):
+    description = str(scan.get("SeriesDescription") or scan.get("ProtocolName") or "").strip()
+    if other := _what_else(scan):
         return Header(not_a_scan=other)
     patient = str(scan.get("PatientID") or scan.get("PatientName") or "").strip()
     count, spacing = int(scan.get("NumberOfFrames") or 1), _spacing(scan)
@@ -66,6 +66,7 @@ def header(stream: IO[bytes]) -> Header:
         patient="" if re.fullmatch("0{4,}", patient) else patient,
         examination=_plain(scan, "StudyInstanceUID"),
         series=_plain(scan, "SeriesInstanceUID"),
+        series_number=sum(_numbers(scan, "SeriesNumber")),
         instance=_plain(scan, "SOPInstanceUID"),
         description=description,
         order=tuple(int(found[0]) if found else 0 for found in numbers),
@@ -112,7 +113,7 @@ def _raw_pixels(scan: "Dataset", stream: IO[bytes]) -> RawPixels | None:
     return RawPixels(stream.tell(), shape, bool(scan.PixelRepresentation), 16 - scan.BitsStored)
 
 
-def _what_else(scan: "Dataset", description: str) -> str:
+def _what_else(scan: "Dataset") -> str:
     """What the file is, if it is no scan. One that should have an image, and has none, is only damaged."""
     kind = getattr(scan.get("SOPClassUID"), "name", "")
     if "Segmentation" in kind:
@@ -120,7 +121,7 @@ def _what_else(scan: "Dataset", description: str) -> str:
     is_other_kind = kind and "Image" not in kind and ("Storage" in kind or "Rows" not in scan)
     if is_other_kind or scan.get("Modality") == "DOC":
         return "a DICOM object that is no scan"
-    return _by_words(f"{scan.get('ImageType', '')} {description}".lower())
+    return _by_words(f"{scan.get('ImageType', '')} {scan.get('SeriesDescription', '')}".lower())
 
 
 @cache

@@ -34,6 +34,7 @@ class Header(NamedTuple):
     patient: str = ""
     examination: str = ""  # the study's UID
     series: str = ""  # the series' UID
+    series_number: float = 0
     instance: str = ""  # the file's own UID
     description: str = ""
     order: tuple[int, ...] = ()  # the echo, time point and instance numbers

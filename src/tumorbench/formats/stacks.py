@@ -60,7 +60,7 @@ def arrange(headers: Mapping[str, Header]) -> list[Stack]:
 
 
 def _by_position(depths: Floats) -> list[list[int]]:
-    """The first frame at each position, then the second at each, and so on."""
+    """The first frame at each position, then the second at each, and so on. A few sent twice are dropped."""
     order = np.argsort(depths)
     places = np.empty(len(depths), int)
     places[order] = np.cumsum(np.diff(depths[order], prepend=-np.inf) > SAME_POSITION)
@@ -69,7 +69,7 @@ def _by_position(depths: Floats) -> list[list[int]]:
     for index in np.argsort(places, kind="stable").tolist():
         volumes[seen[places[index]]].append(index)
         seen[places[index]] += 1
-    return list(volumes.values())
+    return [members for members in volumes.values() if 2 * len(members) > len(volumes[0])]
 
 
 def _grid(shape: tuple[int, int, int], axes: Floats, normal: Floats, origins: Floats) -> Grid:

@@ -2,14 +2,15 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
 from tumorbench.datasets.finding import among_files, find_images, holds_images
 from tumorbench.datasets.gathering import Item
-from tumorbench.datasets.series import matching
+from tumorbench.datasets.identity import believed_key
+from tumorbench.datasets.series import matching, names_of
 from tumorbench.errors import UserError, warn
 from tumorbench.formats.images import File
 from tumorbench.predict.prediction import Prediction
@@ -42,16 +43,24 @@ def _chosen(root: File, items: list[Item], series: Sequence[str]) -> Iterator[Fo
     if series:
         patients = defaultdict(list)
         for item in filter(lambda item: item.stack, items):
-            patients[item.header.patient or posixpath.dirname(item.place)].append(item)
-        wanted = {id(scans[place]) for scans in patients.values() for place in matching(scans, series)}
-        used = {item.file for item in items if id(item) in wanted}
-        others = [item.place for item in items if item.stack and item.file not in used]
+            patients[_patient(item)].append(item)
+        wanted, others = set(), []
+        for scans in patients.values():
+            chosen = [scans[place] for place in matching(scans, series).places]
+            wanted |= set(map(id, chosen))
+            others += [scan.place for scan in scans if scan.file not in {one.file for one in chosen}]
+            if not chosen:
+                name, choices = root / scans[0].place, ", ".join(names_of(scans))
+                yield Prediction.failed(name, f"{name}: --series fits none of this patient's: {choices}")
         warn("Left out, as another series", list(dict.fromkeys(others)))
         items = [item for item in items if not item.stack or id(item) in wanted]
-        if not items:
-            yield Prediction.failed(root / others[0], f"no series in {root / others[0]} fits --series")
     for _, same_files in groupby(items, lambda item: item.file):
         first, *more = same_files
         found = Found(root, first)
         choice = f"it holds {len(more) + 1} volumes. Pick one, from --series 0 to --series {len(more)}"
         yield Prediction.failed(found.name, f"{found.name}: {choice}") if more else found
+
+
+def _patient(item: Item) -> Hashable:
+    folder = posixpath.dirname(item.place) or (item.place if len(item.files) > 1 else "")
+    return believed_key(item.header.patient) or item.header.examination or (folder, item.id_in_name)

@@ -27,6 +27,7 @@ from tumorbench.threads import read_ahead
 PathLike = str | os.PathLike[str]
 Pending = tuple[Prediction, Framed | None]  # what is known before the model runs. Without a frame, an error
 
+FEWEST_SLICES = 10  # that could cover a head
 MOST_SHOWN = 6  # deciding slices in a scan's picture
 
 
@@ -134,7 +135,10 @@ class Predictor:
             else known
         )
         if not by_slice:
-            yield replace(whole, grid=stack.grid)
+            notes = [whole.note]
+            if len(images) < FEWEST_SLICES or not stack.grid.is_even:
+                notes.append("the scan has few slices or uneven gaps, so part of the head may be missing")
+            yield replace(whole, grid=stack.grid, note="; ".join(filter(None, notes)) or None)
             return
         frames, positions = stack.grid.frames(), stack.grid.positions()
 
