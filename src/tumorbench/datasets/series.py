@@ -37,7 +37,7 @@ def names_of(scans: Sequence[Item]) -> list[str]:
     alike = defaultdict(list)
     for place, (name, scan) in enumerate(zip(names, scans, strict=True)):
         if scan.header.series:
-            alike[name, scan.header.examination or str(OCCASION.findall(scan.place.casefold()))].append(place)
+            alike[name, scan.header.examination, str(OCCASION.findall(scan.place.casefold()))].append(place)
     for places in filter(lambda places: len(places) > 1, alike.values()):
         for take, place in enumerate(sorted(places, key=lambda place: scans[place].header.series_number), 1):
             names[place] += f"_take_{take}"
