@@ -4,7 +4,7 @@ source: none  # a local folder, zip or manifest, in place of the download
 layout: auto  # what each folder level of own data is, such as patient/class or class/any/patient
 series: auto  # which to take where a patient has several, by part of its description or file name
 reference: auto  # where patient ids and masks are looked up: figshare, a local path or none
-external: none  # a second dataset to test on: a name or a local path
+external: none  # a second dataset to test on: a name, such as lgg, or a local path
 external_ids: shared  # or separate, if it only happens to number its patients alike
 healthy_class: notumor  # or none
 subgroups: []  # columns of the manifest to score by, such as [sex, age, scanner]

@@ -11,27 +11,15 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-import numpy as np
 import typer
 from PIL import Image
 
+from tumorbench.datasets.contents import survey
 from tumorbench.predict import Predictor
-from tumorbench.spelling import natural_order
+from tumorbench.sources.named.lgg import contrast_scan, list_slices
 from tumorbench.statistics.intervals import wilson
 
 DEVELOPED_SITES, DEVELOPED_HEADS = ("CS", "DU"), 60
-FLAIR, CONTRAST = 1, 2  # channels of LGG's pictures
-
-
-def contrast_scan(patient: Path, target: Path) -> np.ndarray | None:
-    """Write the contrast T1 as one file, if there is one, and return which slices have a lesion."""
-    files = sorted(patient.glob("*[0-9].tif"), key=lambda file: natural_order(file.name))
-    slices = np.stack([Image.open(file) for file in files])
-    if (slices[..., CONTRAST] == slices[..., FLAIR]).all():
-        return None
-    first, *others = map(Image.fromarray, slices[..., CONTRAST])
-    first.save(target, save_all=True, append_images=others)
-    return np.array([np.any(Image.open(file.with_stem(f"{file.stem}_mask"))) for file in files])
 
 
 def share(hits: list[bool]) -> dict[str, float]:
@@ -42,12 +30,13 @@ def share(hits: list[bool]) -> dict[str, float]:
 def main(checkpoint: Path, lgg: Path, healthy: Path, development: bool = False) -> None:
     predictor, tumours, on_lesion = Predictor(checkpoint), [], []
     with tempfile.TemporaryDirectory() as scratch:
-        for patient in sorted(lgg.glob("TCGA_*")):
-            if (patient.name.split("_")[1] in DEVELOPED_SITES) != development:
-                continue
-            if (lesion := contrast_scan(patient, file := Path(scratch) / "scan.tif")) is not None:
+        for patient, slices in list_slices(survey(lgg)).items():
+            if (patient.split("_")[1] in DEVELOPED_SITES) == development and (scan := contrast_scan(slices)):
+                images, masks = scan
+                first, *others = map(Image.fromarray, images)
+                first.save(file := Path(scratch) / "scan.tif", save_all=True, append_images=others)
                 tumours += predictor.predict(file)
-                on_lesion.append(bool(lesion[list(tumours[-1].deciding_slices)].any()))
+                on_lesion.append(bool(masks[list(tumours[-1].deciding_slices)].any()))
     volumes = sorted(healthy.glob("*.nii.gz"))
     heads = predictor.predict(*(volumes[:DEVELOPED_HEADS] if development else volumes[DEVELOPED_HEADS:]))
     found, alarms = ([one.label not in (None, "notumor") for one in part] for part in (tumours, heads))

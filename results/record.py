@@ -25,6 +25,7 @@ MODEL = """architecture changes weights input_size gflops used_masks val_accurac
 TEST = """accuracy accuracy_low accuracy_high macro_f1 macro_auroc sensitivity specificity ece ece_calibrated
     unfamiliar_share close_call_share accuracy_unreferred evidence_magnitude evidence_outside"""
 LOCATED = "pointing pointing_low pointing_high inside dice dice_low dice_high"
+EXTERNAL = "images accuracy detection_auroc detection_auroc_low detection_auroc_high"
 PAIR = "first second difference difference_low difference_high sign_flip_p_holm distinct"
 
 
@@ -49,6 +50,11 @@ def heat_map(found: Tree) -> Tree:
     return figures
 
 
+def external(found: Tree) -> Tree:
+    recall = {name: pick(part, "recall recall_low recall_high") for name, part in found["classes"].items()}
+    return pick(found, EXTERNAL) | {"classes": {name: part for name, part in recall.items() if part}}
+
+
 def model(found: Tree) -> Tree:
     parts = {"leaked": found["leaked"], "clean": found["clean"], **found["by_source"]}
     return {
@@ -61,6 +67,8 @@ def model(found: Tree) -> Tree:
             if part["accuracy"] is not None
         },
         **({"subgroups": found["subgroups"]} if found["subgroups"] else {}),
+        **({"erasure": found["erasure"]} if found["erasure"] else {}),
+        **{key: external(found[key]) for key in ("external_test", "external_by_patient") if found[key]},
         **({"heat_map": heat_map(found["explanation"])} if found["explanation"] else {}),
     }
 

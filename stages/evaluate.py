@@ -20,14 +20,12 @@ def main(model: str, seed: int) -> None:
     from tumorbench.splitting.split import Split
     from tumorbench.store.store import Store
 
-    store, split = Store.load(paths.STORE), Split.load(paths.SPLIT)
-    score(checkpoints(model, seed, split.summary.folds), store, split, External.load(paths.EXTERNAL)).save(
-        folder
-    )
+    store, split, external = Store.load(paths.STORE), Split.load(paths.SPLIT), External.load(paths.EXTERNAL)
+    score(checkpoints(model, seed, split.summary.folds), store, split, external).save(folder)
     scores = Scores.load(folder)  # as rounded in the file, so that anyone gets the same figures from it
-    found = assess(scores, split, store.classes)
+    found = assess(scores, split, store.classes, external)
     found.save(paths.assessment(model, seed))
     paths.model_card(model, seed).write_text(
-        model_card(seed, scores.of("test"), found.test, split, store), "utf-8"
+        model_card(seed, scores.of("test"), found, split, store), "utf-8"
     )
     print(f"{model}: {headline(found.test, split, store)}")

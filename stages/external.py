@@ -20,7 +20,7 @@ def main(
     from tumorbench.evaluation.overlap import pack_unseen
 
     dataset, seen = open_bundle(paths.BUNDLE), Split.load(paths.SPLIT).seen
-    about = source_of("own" if external.path else external.value).about
+    about = other.about or source_of("own" if external.path else external.value).about
     ours, theirs = overlap(
         dataset, other, reference.dataset(layout, series), shared_ids=external_ids == "shared"
     )
@@ -28,7 +28,7 @@ def main(
     external.verify()
     reference.verify()
     print(f"External test: {found.kept:,} of {found.images:,} images kept, {found.removed_overlap:,} overlap")
-    print(Reading.of(other))
+    print(f"  {about.title}. Licence: {about.licence}\n{Reading.of(other)}")
     if external_ids == "shared" and (shared := shared_patients(dataset, other)):
         print(
             f"{shared:,} of its patient ids are ours too. If they are other people: -S external_ids=separate"

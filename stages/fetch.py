@@ -11,7 +11,8 @@ from tumorbench.sources.catalog import load, source_of
 
 @stage
 def main(*, dataset: str, source: Input, layout: str, series: list[str], subgroups: list[str]) -> None:
-    images, about = load(dataset, source.path, layout, series), source_of(dataset).about
+    images = load(dataset, source.path, layout, series)
+    about = images.about or source_of(dataset).about
     Subgroups.of(images, subgroups).save(paths.SUBGROUPS)
     write_bundle(images, paths.BUNDLE)
     about.save(paths.ABOUT)

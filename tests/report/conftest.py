@@ -14,7 +14,7 @@ from tumorbench.datasets.about import About
 from tumorbench.datasets.reading import Reading
 from tumorbench.datasets.subgroups import Subgroups
 from tumorbench.evaluation.cost import Cost
-from tumorbench.evaluation.external import GROUPS, STORE, SUMMARY, ExternalSummary
+from tumorbench.evaluation.external import GROUPS, PATIENTS, STORE, SUMMARY, External, ExternalSummary
 from tumorbench.evaluation.metrics import assess
 from tumorbench.evaluation.scores import FittedRun, Scores
 from tumorbench.explain.result import Explanation, MapMetrics
@@ -62,6 +62,13 @@ def make_scores(images, classes, folds, errors, external, rng):
                 part[[f"{prefix}_{i}" for i in range(len(classes))]] = odds / odds.sum(1, keepdims=True)
             parts.append(part)
     return pd.concat(parts)
+
+
+def make_erasure(table, name):
+    """Only vit answers otherwise once the tumour is painted out."""
+    control = table[(table["role"] == "test") & (table["label"] == 1)].assign(role="control")
+    swapped = {f"{kind}_{a}": f"{kind}_{b}" for kind in "pq" for a, b in ((1, 2), (2, 1))}
+    return [control, control.rename(columns=swapped if name == "vit" else {}).assign(role="erased")]
 
 
 def make_explanation(classes, masks, beats):
@@ -141,9 +148,12 @@ def write_data(images, classes, folds, kind, masks, own, external, rng):
     )
     if external:
         counts = {"images": 50, "removed_overlap": 17, "removed_other_class": 3, "kept": 30}
-        ExternalSummary(title="Other", credit="Them", **counts).save(paths.EXTERNAL / SUMMARY)
+        ExternalSummary(title="Other", credit="Them", licence="CC BY-NC", **counts).save(
+            paths.EXTERNAL / SUMMARY
+        )
         write_store(paths.EXTERNAL / STORE, squares[:30], labels[:30], [*classes], framing, about)
         np.save(paths.EXTERNAL / GROUPS, np.arange(30))
+        np.save(paths.EXTERNAL / PATIENTS, np.arange(30) // SLICES)
 
     links = [(row - row % SLICES, row, "neighbour", 0.9) for row in range(count) if row % SLICES]
     summary = AuditSummary(
@@ -187,11 +197,14 @@ def write_artifacts(
         runs = [make_run(name, "paper" if own else "demo", masks, local_weights=own)] * folds
         for index, seed in enumerate(seeds):
             planted = errors | {"test": errors["test"] + 6 * index}
-            Scores(make_scores(images, classes, folds, planted, own, rng), runs).save(
+            table = make_scores(images, classes, folds, planted, own, rng)
+            Scores(pd.concat([table, *make_erasure(table, name) * masks]), runs).save(
                 paths.evaluation(name, seed)
             )
             scores = Scores.load(paths.evaluation(name, seed))
-            assess(scores, Split.load(paths.SPLIT), [*classes]).save(paths.assessment(name, seed))
+            assess(scores, Split.load(paths.SPLIT), [*classes], External.load(paths.EXTERNAL)).save(
+                paths.assessment(name, seed)
+            )
     return Results([*models], [*seeds])
 
 

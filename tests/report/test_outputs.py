@@ -251,3 +251,13 @@ def test_class_names_stay_text(repeated):
     )
     assert cells["x"][:6] == ["&lt;/script&gt;&lt;b&gt;x", *NAMES[1:]]
     assert chart(repeated, "recall")["class"][:6].tolist() == [NAMES[0], "'=1+1", *NAMES[2:]]
+
+
+def test_the_shortcut_check_stands_beside_accuracy(leaky, bare):
+    models = read_json(leaky / "metrics/models.json")
+    assert models["swin"]["erased_auroc"] == 0.5 and models["vit"]["erased_auroc"] > 0.8
+    summary = words(leaky).partition("Other models")[0]
+    assert "Does it look at the tumour?Not shown" in summary and "may rest on something else" in summary
+    assert "Passing: vit." in summary and (leaky / "plots/panels/erased-vit.png").exists()
+    assert read_json(bare / "metrics/summary.json")["erased_auroc"] is None
+    assert "nothing here shows whether the models look at the tumour" in words(bare)

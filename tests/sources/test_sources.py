@@ -21,7 +21,7 @@ from tumorbench.datasets.layout import open_dataset
 from tumorbench.errors import UserError
 from tumorbench.sources import download
 from tumorbench.sources.catalog import download_notice, load, locate
-from tumorbench.sources.named import brisc, figshare, kaggle, mendeley
+from tumorbench.sources.named import brisc, figshare, kaggle, lgg, mendeley
 
 CLASSES = ["glioma", "meningioma", "notumor", "pituitary"]
 KAGGLE_CALL = "/v1/datasets.DatasetApiService/DownloadDataset"
@@ -147,7 +147,7 @@ def test_a_download_is_announced_with_its_size_until_it_is_in_the_cache(host, sm
     host.answers[KAGGLE_CALL] = [(403, {}, b"")]
     with pytest.raises(UserError):
         load("kaggle", None)
-    assert "(about 170 MB) will be downloaded" in capsys.readouterr().err
+    assert "(about 170 MB; CC BY 4.0) will be downloaded" in capsys.readouterr().err
     redirect(host, KAGGLE_CALL, stored(KAGGLE))
     load("kaggle", None)
     assert download_notice("kaggle") is None
@@ -291,7 +291,7 @@ def test_figshare_files_are_converted_again_when_they_change(tmp_path, cache):
 def test_wrong_requests(tmp_path):
     (tmp_path / "k.zip").write_bytes(KAGGLE)
     for name, source, message in [
-        ("kagle", None, "brisc, figshare, kaggle, mendeley, own, phantom"),
+        ("kagle", None, "brisc, figshare, kaggle, lgg, mendeley, own, phantom"),
         ("phantom", tmp_path, "-S dataset=own"),
         ("kaggle", tmp_path / "k.zip", "train/glioma images: 1 instead of 1,400"),
     ]:
@@ -321,3 +321,36 @@ def test_real_mat_files_agree_with_an_independent_conversion(real_data):
         )
         assert np.corrcoef(image.ravel(), theirs.image(twin).ravel())[0, 1] > 0.99
         assert 2 * (mask * theirs.mask(twin)).sum() / (mask.sum() + theirs.mask(twin).sum()) > 0.9
+
+
+def lgg_files(folder):
+    """Twelve slices a patient, with the tumour in four. The second patient has no contrast T1."""
+    files, areas = {}, [0, 0, 0, 0, 0, 0, 0, 1, 4, 3, 2, 0]
+    scans = {"TCGA_CS_4941_19960909": 100, "TCGA_DU_A5TP_19970614": 50, "TCGA_HT_7473_19970826": 100}
+    for scan, contrast in scans.items():
+        for number, area in enumerate(areas, 1):
+            image, mask = np.zeros((16, 16, 3), "u1"), np.zeros((16, 16), "u1")
+            image[:6, :6] = 20, 50 + number, contrast + number
+            mask[0, :area] = 255
+            for suffix, values in (("", image), ("_mask", mask)):
+                Image.fromarray(values).save(content := io.BytesIO(), "TIFF")
+                files[f"{folder}/{scan}/{scan}_{number}{suffix}.tif"] = content.getvalue()
+    return files
+
+
+def test_lgg_gives_contrast_slices_with_and_far_from_the_tumour(host, monkeypatch, tmp_path):
+    monkeypatch.setattr(lgg, "SOURCE", replace(lgg.SOURCE, patients=2))
+    twice = zipped(lgg_files("kaggle_3m") | lgg_files("lgg-mri-segmentation/kaggle_3m"))
+    host.answers[KAGGLE_CALL] = [(200, {}, twice)]
+    assert "not for commercial use" in download_notice("lgg")
+    (tmp_path / "copy.zip").write_bytes(zipped(lgg_files("anywhere")))
+    for dataset in (locate("lgg"), locate(str(tmp_path / "copy.zip"))):
+        numbers = [dataset.image(row)[0, 0] - 100 for row in range(len(dataset))]
+        assert numbers == [9, 10, 11, 1, 3, 5] * 2 and dataset.about.name == "lgg"
+        assert list(dataset.table["label"]) == (["glioma"] * 3 + ["notumor"] * 3) * 2
+        assert set(dataset.table["patient"]) == {"TCGA_CS_4941", "TCGA_HT_7473"}
+    assert host.seen[0][2] == {
+        "ownerSlug": "mateuszbuda",
+        "datasetSlug": "lgg-mri-segmentation",
+        "datasetVersionNumber": 2,
+    }

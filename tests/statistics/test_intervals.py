@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.stats import norm
+from sklearn.metrics import roc_auc_score
 from statsmodels.stats.proportion import proportion_confint
 
+from tumorbench.statistics.figures import Estimate
 from tumorbench.statistics.intervals import cluster_interval, wilson
 
 
@@ -68,3 +71,33 @@ def test_one_group_or_none_says_nothing():
 
 def test_one_win_among_ties_is_not_a_lead():
     assert cluster_interval(np.arange(200) == 0, np.arange(200), floor=-1)[0] < 0
+
+
+def test_auroc_agrees_with_scikit_learn_on_ties():
+    positive = np.arange(80) < 30
+    scores = np.random.default_rng(0).integers(5, size=80) + positive
+    assert Estimate.of_auroc(positive, scores, np.arange(80)).value == pytest.approx(
+        roc_auc_score(positive, scores)
+    )
+
+
+@pytest.mark.parametrize("paired", [False, True])
+@pytest.mark.parametrize(("groups", "shift"), [(30, 0.5), (100, 2.0)])
+def test_the_interval_of_an_auroc_covers_the_truth_when_groups_move_together(paired, groups, shift):
+    random, truth, covered = np.random.default_rng(0), norm.cdf(shift / 2**0.5), []
+    for _ in range(400):
+        member = np.repeat(np.arange(groups), 2 * random.integers(1, 6, groups))
+        positive = (np.arange(len(member)) if paired else member) % 2 == 0
+        scores = (
+            0.6 * random.normal(size=groups)[member]
+            + 0.8 * random.normal(size=len(member))
+            + shift * positive
+        )
+        found = Estimate.of_auroc(positive, scores, member)
+        covered.append(found.low <= truth <= found.high)
+    assert 0.92 <= np.mean(covered) <= 0.985
+
+
+def test_a_perfect_auroc_is_no_surer_than_its_groups_allow():
+    found = Estimate.of_auroc(np.arange(600) < 300, -np.arange(600), np.arange(600) // 30)
+    assert found.high == 1 and found.low < 0.8

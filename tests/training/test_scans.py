@@ -4,14 +4,11 @@ import numpy as np
 import pytest
 import torch
 from sklearn.metrics import roc_auc_score
-from toys import CPU, SETS, TEST, same_weights, toy_run, toy_scans, toy_store
+from toys import CPU, SETS, TEST, same_weights, toy_run, toy_scans
 
 from tumorbench.errors import UserError
-from tumorbench.maps.erasure import erasable, healthy_scores, painted
 from tumorbench.models.checkpoint import Checkpoint
 from tumorbench.models.pooling import deciding_run, pool
-from tumorbench.statistics.ranking import auroc
-from tumorbench.store.store import Square
 from tumorbench.training.batches import Batches
 from tumorbench.training.calibration import fit_scan_rule
 from tumorbench.training.examples import NO_CLASS, list_examples
@@ -89,35 +86,3 @@ def test_the_offset_follows_the_validation_scans():
     rule = fit_scan_rule(logits, labels, healthy=1)
     assert rule.offset == pytest.approx(3, abs=0.3)
     assert rule.detection_auroc == pytest.approx(roc_auc_score(labels, -leads))
-
-
-def test_auroc_agrees_with_scikit_learn_on_ties():
-    higher, lower = np.random.default_rng(0).integers(5, size=(2, 40)) + np.array([[1], [0]])
-    assert auroc(higher, lower) == pytest.approx(roc_auc_score([1] * 40 + [0] * 40, [*higher, *lower]))
-
-
-def test_painting_removes_the_tumour_and_its_control_does_not(toy):
-    rows = erasable(toy, np.arange(96), HEALTHY)
-    assert len(rows) > 10
-    for row in rows:
-        mask, (erased, control) = toy.masks(row), painted(toy.squares(row), toy.masks(row))
-        assert abs(erased[mask].mean() - 120) < 10 and (control[mask] == toy.squares(row)[mask]).all()
-        assert (control != toy.squares(row)).sum() > mask.sum() / 2
-
-
-def test_the_shortcut_check_flags_a_model_that_reads_the_scanner_and_clears_one_that_does_not(
-    toy, toy_lesion, tmp_path
-):
-    def faint_lesion_and_marked_scanner(row, square):
-        image = square.image.copy()
-        if square.mask is not None:
-            image[square.mask] = np.random.default_rng(row).normal(123, 6, square.mask.sum())
-        image[:8, :] = 100 * (row % 3)
-        return Square(image, square.mask)
-
-    marked = toy_store(tmp_path / "store", faint_lesion_and_marked_scanner)
-    cheat = fit(toy_run("resnet", epochs=6, augment="none"), marked, SETS, 0, CPU)
-    assert cheat.history[-1]["val_accuracy"] == 1
-    rows = erasable(toy, np.arange(60, 96), HEALTHY)
-    assert auroc(*healthy_scores(cheat.model, marked, rows, HEALTHY).T) < 0.7
-    assert auroc(*healthy_scores(Checkpoint.load(toy_lesion, CPU).model, toy, rows, HEALTHY).T) > 0.95

@@ -8,6 +8,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from tumorbench.arrays import Mask, Pixels
+from tumorbench.datasets.about import About
 from tumorbench.datasets.identity import Identities, id_key
 from tumorbench.datasets.scans import PackedScan, Scan, Slices
 from tumorbench.errors import UserError, refuse
@@ -34,6 +35,7 @@ class Dataset:
     left_out: dict[str, list[str]] = field(default_factory=dict)  # the reason -> the files
     other_columns: pd.DataFrame = field(default_factory=pd.DataFrame)  # of the manifest, by their headings
     scans: Mapping[str, Scan | PackedScan] = field(default_factory=dict)  # by `path`
+    about: About | None = None  # where its files alone show which public dataset it is
 
     def __len__(self) -> int:
         return len(self.table)

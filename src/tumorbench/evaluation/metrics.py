@@ -7,9 +7,11 @@ from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
 
 from tumorbench.arrays import Floats, Mask
 from tumorbench.evaluation.calibration import brier, calibration_error
+from tumorbench.evaluation.erasure import Erasure, tumour_chances
+from tumorbench.evaluation.external import External
 from tumorbench.evaluation.scores import Scores
 from tumorbench.splitting.split import Split
-from tumorbench.statistics.figures import Figures, Share
+from tumorbench.statistics.figures import Estimate, Figures, Share
 
 Figure = float | None  # None where it is undefined
 
@@ -43,6 +45,7 @@ class Metrics(Figures):
     brier_calibrated: Figure
     sensitivity: Share  # a tumour of the wrong type still counts as found
     specificity: Share
+    detection_auroc: Estimate  # tumour against none
     missed_tumours: int | Figure
     unfamiliar_share: Figure
     close_call_share: Figure
@@ -68,14 +71,18 @@ class Assessment(Figures):
     clean: Accuracy
     by_source: dict[str, Metrics]  # matched and unmatched, if there is a reference
     external: list[Metrics]  # each fold's model scores the whole external set
+    external_by_patient: list[Metrics]
+    erasure: Erasure | None
     slices: Metrics | None = None  # of the test scans, where masks give each slice's class
 
 
-def assess(scores: Scores, split: Split, classes: list[str]) -> Assessment:
+def assess(scores: Scores, split: Split, classes: list[str], external: External | None = None) -> Assessment:
     healthy = scores.runs[0].run.healthy_index(classes)
     val, test = scores.of("val"), scores.of("test")
     leaked, matched = split.leaked[test.rows], split.matched[test.rows]
     sources = {"matched": matched, "unmatched": ~matched} if split.summary.has_reference else {}
+    folds = scores.of("external").by_fold()
+    by_patient = [fold.by_patient(external.patients) for fold in folds] if external else []
     return Assessment(
         val_accuracy=val.correct.mean(),
         val_brier=brier(val.predictions.probabilities, val.labels),
@@ -83,7 +90,9 @@ def assess(scores: Scores, split: Split, classes: list[str]) -> Assessment:
         leaked=Accuracy(accuracy=Share.of(test.correct[leaked], test.groups[leaked])),
         clean=Accuracy(accuracy=Share.of(test.correct[~leaked], test.groups[~leaked])),
         by_source={name: measure(test.where(part), classes, healthy) for name, part in sources.items()},
-        external=[measure(fold, classes, healthy) for fold in scores.of("external").by_fold()],
+        external=[measure(fold, classes, healthy) for fold in folds],
+        external_by_patient=[measure(fold, classes, healthy) for fold in by_patient if len(fold)],
+        erasure=Erasure.of(scores, healthy),
         slices=measure(scores.of("slice"), classes, healthy) if len(scores.of("slice")) else None,
     )
 
@@ -107,6 +116,7 @@ def measure(scores: Scores, classes: list[str], healthy: int | None) -> Metrics:
         brier_calibrated=brier(found.calibrated, labels) if len(scores) else None,
         sensitivity=Share.of(~called_clear[tumour], groups[tumour]),
         specificity=Share.of(called_clear[clear], groups[clear]),
+        detection_auroc=Estimate.of_auroc(tumour, tumour_chances(scores, healthy), groups),
         missed_tumours=None if healthy is None else int(called_clear[tumour].sum()),
         unfamiliar_share=_ratio(found.unfamiliar.sum(), len(scores)),
         close_call_share=_ratio(found.close_call.sum(), len(scores)),

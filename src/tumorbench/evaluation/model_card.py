@@ -5,14 +5,14 @@ from collections import Counter
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from tumorbench.evaluation.metrics import Metrics
+from tumorbench.evaluation.metrics import Assessment, Metrics
 from tumorbench.evaluation.scores import Scores
 from tumorbench.splitting.split import Split
 from tumorbench.statistics.figures import Estimate
 from tumorbench.store.store import Store
 
 
-def model_card(seed: int, test: Scores, metrics: Metrics, split: Split, store: Store) -> str:
+def model_card(seed: int, test: Scores, found: Assessment, split: Split, store: Store) -> str:
     environment = Environment(
         loader=PackageLoader("tumorbench.evaluation"), undefined=StrictUndefined, trim_blocks=True
     )
@@ -25,8 +25,9 @@ def model_card(seed: int, test: Scores, metrics: Metrics, split: Split, store: S
         data=store.about,
         classes=store.classes,
         split=split,
-        metrics=metrics,
-        headline=headline(metrics, split, store),
+        metrics=found.test,
+        erasure=found.erasure,
+        headline=headline(found.test, split, store),
         confusions=Counter(zip(wrong.labels, wrong.predicted, strict=True)).most_common(4),
     )
 

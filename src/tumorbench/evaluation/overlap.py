@@ -4,11 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from tumorbench.arrays import Rows
 from tumorbench.datasets.about import About
 from tumorbench.datasets.dataset import Dataset
-from tumorbench.evaluation.external import GROUPS, STORE, SUMMARY, ExternalSummary
+from tumorbench.evaluation.external import GROUPS, PATIENTS, STORE, SUMMARY, ExternalSummary
 from tumorbench.spelling import spelling_key
 from tumorbench.store.pack import pack
 from tumorbench.store.store import Framing
@@ -31,6 +32,7 @@ def pack_unseen(
     summary = ExternalSummary(
         title="a local dataset" if about.private else about.title,
         credit=about.credit,
+        licence=about.licence,
         images=len(other),
         removed_overlap=tied.sum(),
         removed_other_class=(~known & ~tied).sum(),
@@ -38,6 +40,7 @@ def pack_unseen(
     )
     summary.save(folder / SUMMARY)
     np.save(folder / GROUPS, groups[kept])
+    np.save(folder / PATIENTS, pd.factorize(other.table["patient"][kept].replace("", None))[0])
     if kept.any():
         unseen = replace(other, table=other.table.assign(label=labels)[kept].reset_index(drop=True))
         pack(unseen, {}, classes, framing, about, folder / STORE)

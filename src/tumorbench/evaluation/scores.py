@@ -16,9 +16,8 @@ from tumorbench.models.referral import Predictions
 from tumorbench.models.run import Run
 from tumorbench.records import Record
 
-Role = Literal[
-    "val", "test", "external", "slice"
-]  # the last is for the test scans' slices whose class is known
+# Besides images: the test scans' slices whose class is known, and the two sides of the shortcut check.
+Role = Literal["val", "test", "external", "slice", "erased", "control"]
 EVIDENCE = ["evidence_magnitude", "evidence_outside", "evidence_positive"]
 
 
@@ -82,6 +81,16 @@ class Scores:
 
     def of(self, role: Role) -> "Scores":
         return self.where(self.table["role"] == role)
+
+    def by_patient(self, patients: Rows) -> "Scores":
+        """One answer for each known patient and label: the mean of those images' calibrated probabilities.
+
+        `patients` numbers each row of the store, with -1 where unknown. The result's rows are those numbers.
+        """
+        table = self.table.assign(row=patients[self.rows]).query("row >= 0")
+        means = table.groupby(["row", "label", "group"])[list(table.filter(regex="^q_"))].mean()
+        both = pd.concat([means.rename(columns=lambda name: f"p{name[1:]}"), means], axis=1)
+        return Scores(both.reset_index().assign(unfamiliar=False, close_call=False), self.runs)
 
     def by_fold(self) -> list["Scores"]:
         return [Scores(part, self.runs) for _, part in self.table.groupby("fold")]

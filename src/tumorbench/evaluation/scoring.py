@@ -5,14 +5,17 @@ from pathlib import Path
 
 import numpy as np
 
-from tumorbench.arrays import Rows
+from tumorbench.arrays import Rows, sample
 from tumorbench.evaluation.external import External
 from tumorbench.evaluation.scores import FittedRun, Role, Scores
 from tumorbench.models.card import TrainingLog
 from tumorbench.models.checkpoint import TRAINING_LOG, Checkpoint
 from tumorbench.splitting.split import Split
+from tumorbench.store.painting import erasable, painted_pairs
 from tumorbench.store.store import Store
 from tumorbench.training.examples import NO_CLASS, list_examples
+
+MOST_ERASED = 400  # test images in the shortcut check, over all folds
 
 
 def score(
@@ -30,6 +33,7 @@ def score(
             )
         )
         parts += _held_out(checkpoint, "test", store, split.rows(card.fold, "test"), split.groups)
+        parts += _painted(checkpoint, store, split)
         if external and external.store:
             rows = np.arange(len(external.groups))
             parts += _held_out(checkpoint, "external", external.store, rows, external.groups)
@@ -48,4 +52,17 @@ def _held_out(checkpoint: Checkpoint, role: Role, store: Store, rows: Rows, grou
             found = slices[store.slices(rows).searchsorted(numbers)]
             yield Scores.of_images(
                 found, card.fold, "slice", known.rows[chosen], groups, known.labels[chosen], numbers
+            )
+
+
+def _painted(checkpoint: Checkpoint, store: Store, split: Split) -> Iterator[Scores]:
+    card = checkpoint.card
+    chosen = sample(erasable(store, np.flatnonzero(split.tested), card.healthy), MOST_ERASED)
+    if len(rows := np.intersect1d(chosen, split.rows(card.fold, "test"))):
+        squares = painted_pairs(store, rows)
+        roles: tuple[Role, ...] = ("erased", "control")
+        for first, role in enumerate(roles):
+            found = checkpoint.predict(squares, np.arange(first, len(squares), 2))
+            yield Scores.of_images(
+                found, card.fold, role, rows, split.groups, store.labels[rows], store.shown[rows]
             )

@@ -75,13 +75,9 @@ class Cohort:
         }
 
     def _score(self, test: Scores) -> PatientScores:
-        known = test.where(self.patients[test.rows] >= 0)
-        # A patient's answer is the class with the highest mean probability over that patient's images.
-        # One whose images have several labels is answered once for each, and still counts as one patient.
-        keys = {"patient": self.patients[known.rows], "label": known.labels, "group": known.groups}
-        means = pd.DataFrame(known.predictions.calibrated).assign(**keys).groupby(list(keys)).mean()
-        right = pd.Series(means.to_numpy().argmax(1) == means.index.get_level_values("label"), means.index)
-        patients = right.groupby(["patient", "group"]).mean()
+        # A patient whose images have several labels is answered once for each, and still counts as one.
+        answers = test.by_patient(self.patients)
+        patients = answers.table.assign(right=answers.correct).groupby(["row", "group"])["right"].mean()
         groups = patients.index.get_level_values("group").to_numpy()
         return PatientScores(
             images=len(test),

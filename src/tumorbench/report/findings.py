@@ -1,12 +1,13 @@
 """Every figure of a study. `metrics/details.json` holds them, and the charts and the report quote them."""
 
 from statistics import fmean
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from pydantic import field_serializer, field_validator
 
 from tumorbench.arrays import Mask
+from tumorbench.evaluation.erasure import Erasure
 from tumorbench.evaluation.metrics import Accuracy, Metrics
 from tumorbench.explain.result import Localisation, MapMetrics
 from tumorbench.report.cohort import Cohort, Part, PatientScores
@@ -14,6 +15,10 @@ from tumorbench.report.results import ModelResults, Results
 from tumorbench.splitting.split import Split
 from tumorbench.statistics.figures import Estimate, Figures, spread
 from tumorbench.statistics.paired import Pair, compare_pairs
+
+OPTIONAL = ("external_test", "external_by_patient", "slices", "erasure", "explanation")
+
+F = TypeVar("F", bound=Figures)
 
 
 class Census(Figures):
@@ -48,14 +53,16 @@ class ModelFindings(Figures):
     clean: Accuracy
     by_source: dict[str, Metrics]
     external_test: Metrics | None
+    external_by_patient: Metrics | None
     slices: Metrics | None
+    erasure: Erasure | None
     explanation: MapMetrics | None
 
-    @field_serializer("external_test", "slices", "explanation", mode="wrap")
+    @field_serializer(*OPTIONAL, mode="wrap")
     def _none_as_empty(self, value: Any, dump: Any) -> Any:
         return dump(value) or {}
 
-    @field_validator("external_test", "slices", "explanation", mode="before")
+    @field_validator(*OPTIONAL, mode="before")
     @classmethod
     def _empty_as_none(cls, value: Any) -> Any:
         return value or None
@@ -124,14 +131,16 @@ def _census(split: Split, members: Mask) -> Census:
     )
 
 
+def _mean(repeats: list[F]) -> F | None:
+    return type(repeats[0]).average(repeats) if repeats else None
+
+
 def _over_seeds(results: ModelResults, cohort: Cohort) -> ModelFindings:
     run, seeds = results.runs[0].run, results.assessments
     settings = run.settings
     changes = ({"depth": settings["depth"]} if settings.get("depth") else {}) | settings.get("options", {})
     architecture = settings.get("tag", run.family).partition(".")[0]
     tests = [seed.test.model_dump() for seed in seeds]
-    external = [fold for seed in seeds for fold in seed.external]
-    slices = [seed.slices for seed in seeds if seed.slices]
     return ModelFindings(
         architecture=f"{architecture} (altered)" if changes else architecture,
         changes=", ".join(f"{name}={value}" for name, value in sorted(changes.items())) or None,
@@ -158,7 +167,9 @@ def _over_seeds(results: ModelResults, cohort: Cohort) -> ModelFindings:
         by_source={
             name: Metrics.average([seed.by_source[name] for seed in seeds]) for name in seeds[0].by_source
         },
-        external_test=Metrics.average(external) if external else None,
-        slices=Metrics.average(slices) if slices else None,
+        external_test=_mean([fold for seed in seeds for fold in seed.external]),
+        external_by_patient=_mean([fold for seed in seeds for fold in seed.external_by_patient]),
+        erasure=_mean([seed.erasure for seed in seeds if seed.erasure]),
+        slices=_mean([seed.slices for seed in seeds if seed.slices]),
         explanation=results.explanation.metrics if results.explanation else None,
     )

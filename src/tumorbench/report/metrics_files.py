@@ -6,6 +6,7 @@ from typing import Any
 from tumorbench.files import write_json
 from tumorbench.records import Record
 from tumorbench.report.findings import Findings, ModelFindings
+from tumorbench.statistics.figures import Estimate
 
 DECIMALS = 4
 STUDY = ("synthetic", "fingerprint", "test_images", "patient_known_share")
@@ -57,11 +58,13 @@ def _pick(figures: Record, keys: tuple[str, ...]) -> dict[str, Any]:
     return {key: flat[key] for key in keys}
 
 
+def _ends(name: str, estimate: Estimate) -> dict[str, float | None]:
+    return {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}
+
+
 def _headline(findings: Findings, model: ModelFindings) -> dict[str, Any]:
-    located = model.located.get("chosen")
-    parts = {name: model.by_source.get(name) for name in ("matched", "unmatched")} | {
-        "external": model.external_test
-    }
+    located, external = model.located.get("chosen"), model.external_test
+    parts = {name: model.by_source.get(name) for name in ("matched", "unmatched")} | {"external": external}
     return {
         **_pick(model.test, ACCURACY),
         **_pick(model, ("patient_accuracy", "patient_accuracy_low", "patient_accuracy_high")),
@@ -71,6 +74,8 @@ def _headline(findings: Findings, model: ModelFindings) -> dict[str, Any]:
         "accuracy_leaked": model.leaked.accuracy.value,
         "accuracy_clean": model.clean.accuracy.value,
         **{f"accuracy_{name}": part.accuracy.value if part else None for name, part in parts.items()},
+        **_ends("erased_auroc", model.erasure.auroc if model.erasure else Estimate()),
+        **_ends("external_detection_auroc", external.detection_auroc if external else Estimate()),
         "val_accuracy": model.val_accuracy,
         **_pick(model.test, HEADLINE),
         "pointing": located.pointing.value if located else None,

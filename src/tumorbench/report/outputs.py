@@ -27,6 +27,9 @@ def overview(findings: Findings) -> str:
         line = "{value:6.1%} ({low:.1%} to {high:.1%})".format(**dict(model.test.accuracy))
         if findings.patients:
             line += f", by patient {model.patient_accuracy.value:.1%}"
+        if model.erasure:
+            verdict = "passes" if model.erasure.passed else "FAILS"
+            line += f", {verdict} the shortcut check ({model.erasure.auroc.value:.2f})"
         if findings.test_leaked:
             parts = {"leaked": model.leaked.accuracy.value, "clean": model.clean.accuracy.value}
             line += "".join(f", {part} {value:.1%}" for part, value in parts.items() if value is not None)

@@ -11,6 +11,7 @@ from PIL.Image import Image
 from plotly.offline import get_plotlyjs
 
 from tumorbench.files import atomic
+from tumorbench.models.card import LEAST_AUROC
 from tumorbench.report.charts import MAPS, make_charts, model_colours
 from tumorbench.report.findings import Findings
 from tumorbench.report.panels import method_name
@@ -42,6 +43,7 @@ def write_page(
     }
     environment.globals |= {
         "study": study,
+        "least_auroc": LEAST_AUROC,
         "found": findings,
         "models": findings.by_model,
         "best": findings.by_model[findings.best_model],

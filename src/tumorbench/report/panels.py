@@ -7,9 +7,11 @@ import pandas as pd
 from PIL.Image import Image
 
 from tumorbench.arrays import Pixels
+from tumorbench.evaluation.erasure import tumour_chances
 from tumorbench.files import atomic, emptied
 from tumorbench.report.results import ModelResults, Results
 from tumorbench.report.sheet import BAD, COLUMNS, GOOD, INK, TILE, Tile, picture, sheet
+from tumorbench.store.painting import painted
 from tumorbench.store.store import Store
 
 Sections = dict[str, list[Tile]]
@@ -31,6 +33,7 @@ def make_panels(study: Results) -> dict[str, Image]:
     }
     for name, results in study.models.items():
         panels[f"predictions-{name}"] = (f"Predictions of {name}", _predictions(study.store, results))
+        panels[f"erased-{name}"] = (f"{name}: scan | tumour painted out | control", _erased(study, results))
         if results.explanation:
             method = results.explanation.metrics.method
             chosen = "each fold's chosen map" if "/" in method else f"{method_name(method)} (chosen)"
@@ -133,6 +136,27 @@ def _predictions(store: Store, results: ModelResults) -> Sections:
         ]
         for heading, correct, colour in (("Correct", True, GOOD), ("Wrong", False, BAD))
     }
+
+
+def _erased(study: Results, results: ModelResults) -> Sections:
+    store, sides = study.store, [results.scores[0].of("erased"), results.scores[0].of("control")]
+    erased, control = (tumour_chances(side, study.healthy) for side in sides)
+    cases = pd.DataFrame(
+        {"row": sides[0].rows, "erased": erased, "control": control, "fall": control - erased}
+    )
+    what, tiles = "its class" if study.healthy is None else "a tumour", []
+    for case in _evenly(cases.sort_values("fall", ascending=False, kind="stable"), COLUMNS).itertuples():
+        squares = painted(store.squares(case.row), store.masks(case.row))
+        pictures = [
+            _outlined(store, case.row, size=MAP_SIZE),
+            *(picture(one, size=MAP_SIZE) for one in squares),
+        ]
+        lines = [
+            f"Chance of {what}: {case.erased:.0%} erased, {case.control:.0%} control",
+            f"image {case.row}",
+        ]
+        tiles.append(Tile(pictures, lines, GOOD if case.erased < 0.5 < case.control else BAD))
+    return {"From the largest fall to the smallest": tiles}
 
 
 def _maps(store: Store, cases: pd.DataFrame) -> Sections:

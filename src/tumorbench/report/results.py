@@ -1,6 +1,7 @@
 """Read what the earlier stages left, for exactly the selected models and seeds."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from tumorbench import paths
 from tumorbench.audit.result import Audit
@@ -19,7 +20,7 @@ from tumorbench.training.settings import Searches
 
 @dataclass(frozen=True)
 class ModelResults:
-    test: list[Scores]  # one for each seed
+    scores: list[Scores]  # one for each seed
     assessments: list[Assessment]
     cost: Cost
     explanation: Explanation | None
@@ -28,12 +29,16 @@ class ModelResults:
     @classmethod
     def load(cls, model: str, seeds: list[int]) -> "ModelResults":
         return cls(
-            [Scores.load(paths.evaluation(model, seed)).of("test") for seed in seeds],
+            [Scores.load(paths.evaluation(model, seed)) for seed in seeds],
             [Assessment.load(paths.assessment(model, seed)) for seed in seeds],
             Cost.load(paths.profile(model)),
             Explanation.load(paths.explanation(model)),
             Searches.load_if_made(paths.tuning(model)),
         )
+
+    @cached_property
+    def test(self) -> list[Scores]:
+        return [scores.of("test") for scores in self.scores]
 
     @property
     def runs(self) -> list[FittedRun]:
@@ -48,7 +53,7 @@ class Results:
         self.cohort = Cohort(self.split, self.audit.images["patient"], Subgroups.load(paths.SUBGROUPS))
         self.models = {name: ModelResults.load(name, seeds) for name in models}
         run = self.models[models[0]].runs[0].run
-        healthy = run.healthy_index(self.store.classes)
+        self.healthy = healthy = run.healthy_index(self.store.classes)
         self.healthy_class = run.healthy_class if healthy is None else self.store.classes[healthy]
         self.recipe, self.reading = run.recipe, Reading.load(paths.READING)
         # What every chart and panel says about the data behind it.

@@ -8,7 +8,8 @@ from pydantic import SerializerFunctionWrapHandler, model_serializer, model_vali
 
 from tumorbench.arrays import Floats, Mask, Rows
 from tumorbench.records import Record
-from tumorbench.statistics.intervals import cluster_interval, wilson
+from tumorbench.statistics.intervals import auroc_interval, cluster_interval, wilson
+from tumorbench.statistics.ranking import auroc
 
 
 class Estimate(Record):
@@ -22,6 +23,13 @@ class Estimate(Record):
     def of_mean(cls, values: Floats, groups: Rows, floor: float = 0) -> Self:
         low, high = cluster_interval(values, groups, floor)
         return cls(value=values.mean(), low=low, high=high)
+
+    @classmethod
+    def of_auroc(cls, positive: Mask, scores: Floats, groups: Rows) -> Self:
+        if positive.all() or not positive.any():
+            return cls()
+        low, high = auroc_interval(positive, scores, groups)
+        return cls(value=auroc(scores[positive], scores[~positive]), low=low, high=high)
 
 
 class Share(Estimate):

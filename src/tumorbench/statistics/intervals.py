@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtri, stdtrit
 
-from tumorbench.arrays import Floats
+from tumorbench.arrays import Floats, Mask
+from tumorbench.statistics.ranking import placements
 
 QUANTILE = 0.975
 NORMAL = float(ndtri(QUANTILE))
@@ -47,6 +48,25 @@ def cluster_interval(values: ArrayLike, groups: ArrayLike, floor: float = 0) -> 
         critical = float(stdtrit(mean.degrees_of_freedom, QUANTILE))
         low, high = _score_interval(mean.value, mean.effective_size, critical)
     return floor + low * (1 - floor), floor + high * (1 - floor)
+
+
+def auroc_interval(positive: Mask, scores: Floats, groups: ArrayLike) -> tuple[float, float]:
+    """Obuchowski's variance for clustered cases gives an effective sample size, for Wilson's formula."""
+    member = np.unique(np.asarray(groups), return_inverse=True)[1]
+    fewest = min(len(set(member[positive])), len(set(member[~positive])))
+    if fewest < 2:
+        return 0.0, 1.0
+    above, below = (
+        placements(scores[positive], scores[~positive]),
+        placements(-scores[~positive], -scores[positive]),
+    )
+    area, influence = float(above.mean()), np.empty(len(scores))
+    influence[positive], influence[~positive] = (above - area) / len(above), (below - area) / len(below)
+    sums = np.bincount(member, influence)
+    variance = float(sums @ sums) * fewest / (fewest - 1)
+    # Without any spread, as at an area of 1, each group of the rarer kind counts as one case.
+    size = area * (1 - area) / variance if variance > 1e-12 else fewest
+    return _score_interval(area, size, float(stdtrit(fewest - 1, QUANTILE)))
 
 
 def _score_interval(share: float, total: float, critical: float) -> tuple[float, float]:

@@ -7,7 +7,6 @@ import torch
 
 from tumorbench.arrays import Rows, sample
 from tumorbench.maps.choice import choose_map
-from tumorbench.maps.erasure import erasable, healthy_scores
 from tumorbench.maps.explainer import Explainer
 from tumorbench.models.base import Classifier
 from tumorbench.models.card import Card, TrainingLog, ValidationScores
@@ -16,6 +15,7 @@ from tumorbench.models.inference import infer
 from tumorbench.models.pooling import by_image, deciding_slices
 from tumorbench.models.referral import FeatureDistribution
 from tumorbench.statistics.ranking import auroc
+from tumorbench.store.painting import erasable, painted_pairs
 from tumorbench.store.store import Store
 from tumorbench.training.calibration import fit_scan_rule, fit_thresholds
 from tumorbench.training.job import Job, Sets
@@ -68,4 +68,6 @@ def train(job: Job, store: Store, device: torch.device, progress: Path, result: 
 def _erased_auroc(model: Classifier, store: Store, rows: Rows, healthy: int | None) -> float | None:
     if healthy is None or len(rows := erasable(store, rows, healthy)) < FEWEST_ERASED:
         return None
-    return auroc(*healthy_scores(model, store, sample(rows, MOST_ERASED), healthy).T)
+    squares = painted_pairs(store, sample(rows, MOST_ERASED))
+    scores = infer(model, squares, np.arange(len(squares))).log_probabilities[:, healthy]
+    return auroc(scores[::2], scores[1::2])

@@ -1,18 +1,16 @@
-"""The shortcut check: does a model stop seeing a tumour once the tumour is painted out?"""
+"""Paint tumours out, for the shortcut check."""
 
 import cv2
 import numpy as np
 
-from tumorbench.arrays import Floats, Mask, Pixels, Rows
-from tumorbench.models.base import Classifier
-from tumorbench.models.inference import infer
+from tumorbench.arrays import Mask, Pixels, Rows
 from tumorbench.store.store import Store
 
 MARGIN = 3 / 224  # painted around the mask, as a share of the side
 MOST_OVERLAP = 0.1  # of a tumour with its mirror image. One on the midline has no other side
 
 
-def erasable(store: Store, rows: Rows, healthy: int) -> Rows:
+def erasable(store: Store, rows: Rows, healthy: int | None) -> Rows:
     """The images whose tumour has a mask, and lies to one side."""
     tumours = rows[store.has_mask[rows] & (store.labels[rows] != healthy)]
     masks = (store.masks(row) for row in tumours)
@@ -33,7 +31,6 @@ def painted(square: Pixels, mask: Mask) -> tuple[Pixels, Pixels]:
     return erased, control
 
 
-def healthy_scores(model: Classifier, store: Store, rows: Rows, healthy: int) -> Floats:
-    """Images x 2: the log-probability of the healthy class with the tumour erased, and in the control."""
-    squares = np.concatenate([painted(store.squares(row), store.masks(row)) for row in rows])
-    return infer(model, squares, np.arange(len(squares))).log_probabilities[:, healthy].reshape(-1, 2)
+def painted_pairs(store: Store, rows: Rows) -> Pixels:
+    """Each image's erased square, followed by its control."""
+    return np.concatenate([painted(store.squares(row), store.masks(row)) for row in rows])
