@@ -117,6 +117,12 @@ stages:
       outs:
       - artifacts/results/explain/${item}
 
+  ensemble:
+    desc: Average the other models, if `ensemble` is selected
+    cmd: python -m stages.ensemble
+    deps: [artifacts/plan/ensemble.json, artifacts/train, artifacts/results, artifacts/store, artifacts/split, artifacts/external]
+    outs: [artifacts/ensemble]
+
   compare:
     desc: Write the metrics, the charts and the report
     cmd: python -m stages.compare
@@ -130,6 +136,7 @@ stages:
     - artifacts/external
     - artifacts/tune
     - artifacts/results
+    - artifacts/ensemble
     outs:
     - metrics: {cache: false}
     - plots/charts: {cache: false}

@@ -137,7 +137,9 @@ def main(
         "commit": git(study, "rev-parse", "HEAD"),
         "command": " ".join(["dvc exp run", *overrides(settings, defaults)]),
         "settings": settings,
-        "hardware": hardware(read(study / "artifacts" / "timings" / f"{details['best_model']}.json")),
+        "hardware": hardware(
+            read(study / "artifacts" / "timings" / f"{min(set(expected) - {'ensemble'})}.json")
+        ),
         "metrics": {
             "minutes": minutes,
             **pick(details, STUDY),

@@ -38,7 +38,11 @@ def _checkpoint(model: str) -> Path:
         if (study / paths.PARAMS).exists() and (study / paths.STAGES).exists():
             params = read_params(study / paths.PARAMS, Schedule)
             # Checkpoints of models and seeds that were dropped stay on disk, and may be from other data.
-            current = [study / paths.training(name, seed) for name in params.models for seed in params.seeds]
+            current = [
+                study / paths.made(name, paths.training(name, seed))
+                for name in params.models
+                for seed in params.seeds
+            ]
             ready = {folder.name: folder for folder in current if is_trained(folder)}
             if folder := ready.get(f"{model}-{params.seeds[0]}") or ready.get(model):
                 _warn_of_other_code(study)

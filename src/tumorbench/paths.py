@@ -21,6 +21,9 @@ SPLIT = Path("artifacts/split")
 STORE = Path("artifacts/store")
 EXTERNAL = Path("artifacts/external")
 
+ENSEMBLE = "ensemble"  # the model
+ENSEMBLE_OUTPUTS = Path("artifacts/ensemble")
+
 METRICS = Path("metrics")
 CHARTS = Path("plots/charts")
 PANELS = Path("plots/panels")
@@ -30,6 +33,11 @@ REPORT = Path("plots/report.html")
 def of_user(text: str) -> Path:
     """A path that a setting names."""
     return WORKSPACE / Path(text).expanduser()
+
+
+def made(model: str, path: Path) -> Path:
+    """Where one of a model's outputs really is. The ensemble's stage reads the usual folders."""
+    return ENSEMBLE_OUTPUTS / path.relative_to("artifacts") if model == ENSEMBLE else path
 
 
 def plan(stage: str) -> Path:

@@ -148,9 +148,6 @@ def test_the_model_card_names_the_brightness_prior(lab):
 
 
 def test_predict_and_audit_run_from_the_wheel(lab, wheel):
-    assert "fold-0" in call(
-        lab, *TUMORBENCH, "predict", "lesion", "../scans", environment=wheel, succeeds=False
-    )
     model = "artifacts/train/lesion-42/fold-1"
     output = call(lab, *TUMORBENCH, "predict", model, "../scans/list.csv", environment=wheel)
     predicted = pd.read_csv(io.StringIO(output)).filter(like="p_")

@@ -36,6 +36,14 @@ class _Runs(Record):
     runs: list[FittedRun]
 
 
+def answer_columns(found: Predictions) -> dict[str, Any]:
+    columns: dict[str, Any] = {}
+    for prefix, values in (("p", found.probabilities), ("q", found.calibrated)):
+        columns |= {f"{prefix}_{index}": column for index, column in enumerate(values.T)}
+    columns |= {"unfamiliar": found.unfamiliar, "close_call": found.close_call}
+    return columns | dict(zip(EVIDENCE, found.evidence.T, strict=False))
+
+
 @dataclass(frozen=True)
 class Scores:
     """One row for each image, role and fold."""
@@ -54,10 +62,7 @@ class Scores:
             )
         columns: dict[str, Any] = {"fold": fold, "role": role, "row": rows}
         columns |= {"group": groups[rows], "label": labels, "slice": slices}
-        for prefix, values in (("p", found.probabilities), ("q", found.calibrated)):
-            columns |= {f"{prefix}_{index}": column for index, column in enumerate(values.T)}
-        columns |= {"unfamiliar": found.unfamiliar, "close_call": found.close_call}
-        return cls(pd.DataFrame(columns | dict(zip(EVIDENCE, found.evidence.T, strict=False))), [])
+        return cls(pd.DataFrame(columns | answer_columns(found)), [])
 
     @classmethod
     def joined(cls, parts: Iterable["Scores"], runs: Iterable[FittedRun] = ()) -> "Scores":

@@ -37,6 +37,11 @@ class Checkpoint:
     card: Card
     features: FeatureDistribution
 
+    @property
+    def lead(self) -> "Checkpoint":
+        """What draws its maps, as for an ensemble."""
+        return self
+
     def save(self, folder: Path) -> None:
         tensors = {f"model.{name}": value for name, value in self.model.state_dict().items()}
         tensors |= {f"familiarity.{k}": torch.from_numpy(v) for k, v in vars(self.features).items()}
@@ -53,6 +58,10 @@ class Checkpoint:
         if not (folder / CARD).is_file():
             raise UserError(f"{folder} is not a checkpoint. It has no {CARD}.")
         card = Card.load(folder / CARD)
+        if card.run.members:
+            raise UserError(
+                f"{folder} is an ensemble: name one of its members, such as {folder / card.run.members[0]}."
+            )
         # A card of format 1 also lists settings that its model never used.
         run = card.run.without(card.run.settings.keys() - family(card.run.family).Settings.model_fields)
         run = run.changed(masks=card.used_masks)
@@ -83,7 +92,10 @@ class Checkpoint:
         )
         return replace(found, evidence=outputs.evidence)
 
-    def answer_scan(self, slices: Predictions) -> tuple[Predictions, range]:
+    def predict_scan(self, squares: Pixels) -> tuple[Predictions, range]:
+        return self._pooled(self.predict(squares, np.arange(len(squares))))
+
+    def _pooled(self, slices: Predictions) -> tuple[Predictions, range]:
         """One answer from those of a scan's slices, and the slices that decided it."""
         card, logits = self.card, slices.log_probabilities
         run = deciding_run(torch.from_numpy(logits), card.healthy)
@@ -95,7 +107,7 @@ class Checkpoint:
         slices = self.predict(store.images, store.slices(rows))
         parts = [slices[own] for own in store.by_row(np.arange(len(slices.calibrated)), rows)]
         images = [
-            self.answer_scan(part)[0] if store.is_scan[row] else part
+            self._pooled(part)[0] if store.is_scan[row] else part
             for row, part in zip(rows, parts, strict=True)
         ]
         deciding = deciding_slices(slices.log_probabilities, store, rows, self.card.healthy)

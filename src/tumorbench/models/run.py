@@ -36,7 +36,22 @@ class Run(Record):
         return self.model_copy(update={"settings": kept})
 
     @property
+    def members(self) -> list[str]:
+        """Of an ensemble."""
+        return self.settings.get("members", [])
+
+    @property
+    def architecture(self) -> str:
+        return (
+            f"the mean of {', '.join(self.members)}"
+            if self.members
+            else self.settings.get("tag", self.family)
+        )
+
+    @property
     def starting_weights(self) -> str:
+        if self.members:
+            return "those of its members"
         if self.weights_sha256:
             return f"local file, sha256 {self.weights_sha256[:12]}"
         return self.settings["tag"] if self.settings.get("pretrained") else "none (from scratch)"

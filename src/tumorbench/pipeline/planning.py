@@ -52,6 +52,7 @@ def _offered(study: Study) -> dict[str, Any]:
         "weights": [Input.of(f"arch.{name}.weights", file, []) for name, file in weights.items()],
         "has_reference": study.reference != "none",
         "selected": study.selected,
+        "members": study.members,
         "splitting": study.splitting,
         "framing": FRAMING[study.recipe],
     }

@@ -26,15 +26,18 @@ def preflight(
     print(f"Trying {', '.join(selected)} on {describe(device)}")
     selections, failures = {}, {}
     for name in selected:
+        if name == paths.ENSEMBLE:  # it trains nothing
+            continue
         try:
             chosen = selections[name] = select(name)
             try_model(chosen.run.changed(**chosen.if_masks, **chosen.if_no_masks), device)
         except Exception as error:  # each architecture and each device fails in its own way
             failures[name] = error
     if failures:
-        raise UserError(
-            _message(failures, [name for name in models if name not in failures], selected != models)
-        )
+        others = [name for name in models if name not in failures]
+        if len(others) < 3 and paths.ENSEMBLE in others:
+            others.remove(paths.ENSEMBLE)
+        raise UserError(_message(failures, others, selected != models))
     return selections
 
 

@@ -13,8 +13,8 @@ from tumorbench.arrays import Floats, Mask, Pixels, spaced
 from tumorbench.errors import UserError, log
 from tumorbench.formats.images import read_image
 from tumorbench.formats.volumes import read_slices, shows_head
-from tumorbench.models.checkpoint import Checkpoint
 from tumorbench.models.device import pick_device
+from tumorbench.models.ensemble import load_model
 from tumorbench.models.inference import batch_size, device_of, to_input
 from tumorbench.models.referral import Predictions
 from tumorbench.predict import drawing
@@ -32,11 +32,11 @@ MOST_SHOWN = 6  # deciding slices in a scan's picture
 
 
 class Predictor:
-    """A checkpoint folder, ready to predict. It needs no network and runs no pickle."""
+    """A checkpoint folder, ready to predict. Folds are averaged. It needs no network and runs no pickle."""
 
     def __init__(self, folder: PathLike, device: str = "auto", demo: bool = False) -> None:
-        self.checkpoint = Checkpoint.load(Path(folder), pick_device(device))
-        self.card = self.checkpoint.card
+        self.model = load_model(Path(folder), pick_device(device))
+        self.card, self.checkpoint = self.model.card, self.model.lead  # the latter draws maps and outlines
         self.classes = self.card.classes
         if self.card.data.synthetic and not demo:
             raise UserError(
@@ -155,10 +155,9 @@ class Predictor:
     def _whole(self, known: Prediction, images: Pixels, method: str | None, masks: bool) -> Prediction:
         numbers = np.flatnonzero(shows_head(images))
         frames = [Framed.of(images[number], self.card.framing) for number in numbers]
-        each = self._score(frames)
-        if not each.finite.all():
-            return self._answer(known, each, int(each.finite.argmin()))
-        found, deciding = self.checkpoint.answer_scan(each)
+        found, deciding = self.model.predict_scan(np.stack([frame.square for frame in frames]))
+        if not found.finite[0]:
+            return self._answer(known, found, 0)
         answer, (status, note) = self._answer(known, found, 0), self.card.doubt_about_scans()
         answer = replace(answer, deciding_slices=tuple(numbers[deciding].tolist()), note=note)
         if status == "unreliable":
@@ -180,7 +179,7 @@ class Predictor:
         return answer
 
     def _score(self, frames: list[Framed]) -> Predictions:
-        return self.checkpoint.predict(np.stack([frame.square for frame in frames]), np.arange(len(frames)))
+        return self.model.predict(np.stack([frame.square for frame in frames]), np.arange(len(frames)))
 
     def _sees_tumour(self, found: Predictions, index: int) -> bool:
         return bool(found.calibrated[index].argmax() != self.card.healthy and not found.unfamiliar[index])

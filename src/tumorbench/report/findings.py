@@ -139,7 +139,7 @@ def _over_seeds(results: ModelResults, cohort: Cohort) -> ModelFindings:
     run, seeds = results.runs[0].run, results.assessments
     settings = run.settings
     changes = ({"depth": settings["depth"]} if settings.get("depth") else {}) | settings.get("options", {})
-    architecture = settings.get("tag", run.family).partition(".")[0]
+    architecture = run.architecture if run.members else run.architecture.partition(".")[0]
     tests = [seed.test.model_dump() for seed in seeds]
     return ModelFindings(
         architecture=f"{architecture} (altered)" if changes else architecture,

@@ -1,7 +1,7 @@
 """Read what the earlier stages left, for exactly the selected models and seeds."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from tumorbench import paths
 from tumorbench.audit.result import Audit
@@ -28,10 +28,11 @@ class ModelResults:
 
     @classmethod
     def load(cls, model: str, seeds: list[int]) -> "ModelResults":
+        made = partial(paths.made, model)
         return cls(
-            [Scores.load(paths.evaluation(model, seed)) for seed in seeds],
-            [Assessment.load(paths.assessment(model, seed)) for seed in seeds],
-            Cost.load(paths.profile(model)),
+            [Scores.load(made(paths.evaluation(model, seed))) for seed in seeds],
+            [Assessment.load(made(paths.assessment(model, seed))) for seed in seeds],
+            Cost.load(made(paths.profile(model))),
             Explanation.load(paths.explanation(model)),
             Searches.load_if_made(paths.tuning(model)),
         )

@@ -8,11 +8,12 @@ import timm
 from tumorbench.errors import UserError
 from tumorbench.models import families
 from tumorbench.models.run import Run
+from tumorbench.paths import ENSEMBLE
 from tumorbench.settings.params import choices, explained
 from tumorbench.settings.recipes import FRAMING, RECIPES, Values
 
 BUILT_IN = sorted(
-    {*families.NAMES, *(name for recipe in RECIPES.values() for name in recipe)} - {"*", "timm"}
+    {ENSEMBLE, *families.NAMES, *(name for recipe in RECIPES.values() for name in recipe)} - {"*", "timm"}
 )
 
 

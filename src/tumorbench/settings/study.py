@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, NonNegativeInt, Positiv
 from tumorbench.datasets.levels import Layout
 from tumorbench.datasets.names import normalise_label
 from tumorbench.errors import UserError
+from tumorbench.paths import ENSEMBLE
 from tumorbench.settings.params import AUTO, Overrides, Schedule, choices, read_params
 from tumorbench.sources import catalog
 from tumorbench.splitting.settings import Splitting
@@ -44,7 +45,13 @@ class Study(Schedule):
 
     @property
     def selected(self) -> list[str]:
-        return self.models if self.model == "all" else [self.model]
+        return self.models if self.model in ("all", ENSEMBLE) else [self.model]
+
+    @property
+    def members(self) -> list[str]:
+        """Of the ensemble, if it is selected. The baseline that gives one answer would add nothing."""
+        others = [name for name in self.selected if name not in (ENSEMBLE, "notumor")]
+        return others if ENSEMBLE in self.selected else []
 
     @property
     def splitting(self) -> Splitting:
@@ -74,6 +81,12 @@ def load_study(path: Path) -> Study:
     for name in ("models", "seeds"):
         if len(set(getattr(study, name))) < len(getattr(study, name)):
             raise UserError(f"`{name}` lists a value twice.")
+    if ENSEMBLE in (study.model, *study.selected) and len(study.members) < 2:
+        raise UserError(
+            "ensemble needs two other models beside it, as in -S 'models=[lesion,resnet,ensemble]'."
+        )
+    if study.arch.get(ENSEMBLE):
+        raise UserError("ensemble has no settings of its own. Set those of its members.")
     if study.layout != AUTO:
         Layout.parse(study.layout)
     if study.folds > 1 and study.split == "published":

@@ -1,0 +1,26 @@
+"""Average the other selected models, if `ensemble` is selected."""
+
+from tumorbench import paths
+from tumorbench.paths import ENSEMBLE, made
+from tumorbench.pipeline.stage import skip, stage
+
+
+@stage
+def main(*, members: list[str], seeds: list[int]) -> None:
+    if not members:
+        return skip(paths.ENSEMBLE_OUTPUTS)
+    from tumorbench.evaluation.cost import Cost
+    from tumorbench.evaluation.ensemble import combine, total_cost
+    from tumorbench.evaluation.outputs import write_evaluation
+    from tumorbench.evaluation.scores import Scores
+    from tumorbench.splitting.split import Split
+
+    folds = Split.load(paths.SPLIT).summary.folds
+    for seed in seeds:
+        scores = {name: Scores.load(paths.evaluation(name, seed)) for name in members}
+        checkpoints = {name: paths.checkpoints(name, seed, folds) for name in members}
+        targets = [made(ENSEMBLE, folder) for folder in paths.checkpoints(ENSEMBLE, seed, folds)]
+        write_evaluation(ENSEMBLE, seed, combine(scores, checkpoints, targets))
+    total_cost([Cost.load(paths.profile(name)) for name in members]).save(
+        made(ENSEMBLE, paths.profile(ENSEMBLE))
+    )
