@@ -57,5 +57,6 @@ class Results:
         self.healthy = healthy = run.healthy_index(self.store.classes)
         self.healthy_class = run.healthy_class if healthy is None else self.store.classes[healthy]
         self.recipe, self.reading = run.recipe, Reading.load(paths.READING)
+        self.images = "scans" if self.store.is_scan.all() else "images"  # what the report calls them
         # What every chart and panel says about the data behind it.
         self.stamp = "synthetic data" if self.store.about.synthetic else f"{self.store.about.name} data"
