@@ -15,7 +15,7 @@ validation: auto  # its share of what is not tested; auto is 0.125, or 0.2 under
 recipe: auto  # demo, fast, full or paper; auto is demo for phantoms, else fast
 panels: auto  # whether scans appear in the report; auto is no for own data
 model: all  # or one name from `models`
-models:  # also resnet, lesion, lesion_lite, cnn, vit_scratch, notumor, ensemble, or any timm tag
+models:  # also resnet, lesion, lesion_lite, dino, cnn, vit_scratch, notumor, ensemble, or any timm tag
 - vit
 - deit
 - swin
@@ -50,6 +50,7 @@ arch:  # one model's own overrides, which win over `train`
   resnet: {tag: auto, weights: auto, size: auto, epochs: auto, lr: auto}
   lesion: {tag: auto, weights: auto, size: auto, depth: auto, epochs: auto, lr: auto}
   lesion_lite: {tag: auto, weights: auto, size: auto, depth: auto, epochs: auto, lr: auto}
+  dino: {tag: auto, weights: auto, size: auto, depth: auto, epochs: auto, lr: auto}
   hybrid: {size: auto, width: auto, dropout: auto, epochs: auto, lr: auto}
   cnn: {size: auto, epochs: auto, lr: auto}
   vit_scratch: {size: auto, epochs: auto, lr: auto}

@@ -6,6 +6,7 @@ from pathlib import Path
 # The user's own folder. A temporary or queued experiment runs in a copy, which lacks the ignored files.
 WORKSPACE = Path(os.environ.get("DVC_ROOT", ".")).resolve()
 RESUME = WORKSPACE / ".resume"
+FEATURES = RESUME / "features"  # of frozen trunks
 PARAMS = Path("params.yaml")
 STAGES = Path("stages")
 

@@ -26,7 +26,7 @@ def test_onnx_runtime_gives_evaluations_probabilities(name, toy, tmp_path):
     assert outputs[0] == pytest.approx(
         Checkpoint.load(folder, CPU).predict(toy.images, TEST).calibrated, abs=1e-3
     )
-    side = {"hybrid": 8, "lesion": 8, "lesion_lite": 16}.get(name)
+    side = {"hybrid": 8, "lesion": 8, "lesion_lite": 16, "dino": 32}.get(name)
     assert [output.shape for output in outputs[1:]] == ([(18, 3, side, side)] if side else [])
     assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == CLASSES
 

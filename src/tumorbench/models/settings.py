@@ -29,6 +29,7 @@ class ModelSettings(Record):
     patience: NonNegativeInt = 0  # epochs without a better validation score; 0 never stops early
     eval_every: PositiveInt = 1
     max_steps: NonNegativeInt = 0  # in each epoch, for trying a recipe out; 0 is all
+    min_steps: NonNegativeInt = 0  # in each epoch: a small set is gone through several times
     amp: bool = True  # mixed precision, where the hardware has it
     augment: Literal["none", "mri", "imagenet"] = "mri"
     balance: Share = 0.0  # 0 draws every image equally often, 1 every group of a class

@@ -8,6 +8,7 @@ from tumorbench.arrays import Rows
 from tumorbench.errors import UserError, refuse
 from tumorbench.files import digest, sha256
 from tumorbench.models.build import build
+from tumorbench.models.frozen import keep_features_in
 from tumorbench.models.run import Run
 from tumorbench.pipeline.stage import Plan, Selection, selection
 from tumorbench.settings.params import Schedule, read_params
@@ -23,6 +24,7 @@ class Jobs:
         self.schedule = read_params(paths.PARAMS, Schedule)
         self.store, self.split = Store.load(paths.STORE), Split.load(paths.SPLIT)
         self.runner = Runner(self.store, self.schedule.compute, paths.RESUME)
+        keep_features_in(paths.FEATURES)
         self.plans = {stage: Plan.load(paths.plan(stage)) for stage in ("tune", "train")}
 
     def searches(self, model: str) -> list[Job]:

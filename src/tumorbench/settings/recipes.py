@@ -44,6 +44,20 @@ _LITE: Values = {
     "mask_weight": 0.5,
     "paste": 0.25,
 }
+_DINO: Values = {"tag": "vit_small_patch14_dinov2.lvd142m", "depth": 8, "masks": True, "mask_weight": 3}
+_DINO_HEAD: Values = {
+    "size": 224,
+    "channels": 3,
+    "epochs": 4,
+    "eval_every": 4,
+    "min_steps": 40,
+    "batch_size": 48,
+    "optimizer": "muon",
+    "lr": 4e-3,
+    "dropout": 0.3,
+    "balance": 0.5,
+    "tta": "none",
+}
 _TINY: Values = {
     "size": 144,
     "start_scale": 0.55,
@@ -107,6 +121,7 @@ RECIPES: dict[str, dict[str, Values]] = {
             "masks": True,
         },
         "lesion_lite": _LITE | {"options": _NARROW_RESNET},
+        "dino": _DINO | {"options": _NARROW | {"init_values": 1.0}, "depth": None, "epochs": 8, "lr": 4e-3},
         "hybrid": _PENALTIES | {"epochs": 6, "lr": 3e-3},
         "cnn": {"optimizer": "adamw", "lr": 5e-4},
         "vit_scratch": {"depth": 2, "lr": 3e-3},
@@ -150,6 +165,7 @@ RECIPES: dict[str, dict[str, Values]] = {
             "balance": 0,
             "focus": 20,
         },
+        "dino": _DINO | _DINO_HEAD,
         "hybrid": _SCRATCH | _PENALTIES | {"size": 112, "epochs": 36, "lr": 5e-3, "start_scale": 0.55},
         "cnn": {"size": 96, "epochs": 15, "lr": 5e-4},
         "vit_scratch": _SCRATCH | {"size": 96, "epochs": 15, "lr": 1e-3},
@@ -160,6 +176,7 @@ RECIPES: dict[str, dict[str, Values]] = {
         "resnet": {"tag": "resnet50.a1_in1k", "lr": 1e-3},
         "lesion": _LESION | {"width": 96, "lr": 2e-4, "balance": 0.5, "focus": 10},
         "lesion_lite": _LITE | {"lr": 5e-4, "head_lr_scale": 5, "focus": 10},
+        "dino": _DINO | _DINO_HEAD | {"tag": "vit_base_patch14_dinov2.lvd142m"},
         "hybrid": _SCRATCH | _PENALTIES | {"epochs": 100},
         "cnn": {"epochs": 60, "lr": 3e-4},
         "vit_scratch": _SCRATCH | {"epochs": 100, "lr": 1e-3},
@@ -170,6 +187,7 @@ RECIPES: dict[str, dict[str, Values]] = {
         "resnet": {"tag": RESNET},
         "lesion": {"tag": RESNET, "width": 64, "masks": True},
         "lesion_lite": _LITE,
+        "dino": _DINO | {"augment": "none"},
         "hybrid": _HYBRID_PAPER
         | _PENALTIES
         | {

@@ -13,7 +13,7 @@ from tumorbench.settings.params import choices, explained
 from tumorbench.settings.recipes import FRAMING, RECIPES, Values
 
 BUILT_IN = sorted(
-    {ENSEMBLE, *families.NAMES, *(name for recipe in RECIPES.values() for name in recipe)} - {"*", "timm"}
+    {*families.NAMES, *(name for recipe in RECIPES.values() for name in recipe)} - {"*", "timm"}
 )
 
 
@@ -44,11 +44,10 @@ def resolve(model: str, recipe: str, healthy_class: str = "notumor", **overrides
 
 def check_names(models: list[str], selected: list[str], train: Values, arch: dict[str, Values]) -> None:
     """Refuse a model or a setting that does not exist."""
+    named = [*BUILT_IN, ENSEMBLE]
     for model in dict.fromkeys([*models, *arch]):
-        if model not in BUILT_IN:
-            _check_tag(
-                model, f"There is no model {model!r}. {choices(model, BUILT_IN)} A timm tag works too."
-            )
+        if model not in named:
+            _check_tag(model, f"There is no model {model!r}. {choices(model, named)} A timm tag works too.")
     for model in set(selected) - set(models):
         if model in BUILT_IN:
             raise UserError(f"{model} is not in `models`. Use -S 'models=[{model}]' -S model=all.")

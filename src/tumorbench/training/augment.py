@@ -94,6 +94,8 @@ def _scanner_jitter(images: Tensor) -> Tensor:
 
 
 def augment(batch: Batch, kind: str, size: int) -> Batch:
+    if kind == "none" and batch.images.shape[-1] == size:
+        return batch
     matrices = draw_matrices(kind, len(batch.images), batch.images.device)
     if kind == "imagenet":
         bicubic = uniform(0, 1, len(matrices), matrices.device) < 0.5

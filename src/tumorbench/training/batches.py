@@ -39,9 +39,10 @@ class Batches:
         self.settings, self.device = settings, device
         self.healthy = run.healthy_index(store.classes)
         distinct = list_examples(store, sets.train, self.healthy)
-        examples = self.examples = Examples._make(
-            column.repeat(visits(distinct.lengths)) for column in distinct
-        )
+        repeats = visits(distinct.lengths)
+        shown = int(repeats @ distinct.lengths.clip(max=BAG))
+        passes = max(settings.min_steps * settings.batch_size // shown, 1)
+        examples = self.examples = Examples._make(column.repeat(repeats * passes) for column in distinct)
         self.bags = Bags(len(store.images), self.healthy)
         self.uses_masks = settings.masks and bool(store.has_mask[sets.train].any())
         self.labels = torch.from_numpy(examples.labels).to(device)
@@ -64,8 +65,7 @@ class Batches:
         if device.type == "cuda" and needed < torch.cuda.mem_get_info(device)[0] / 3:
             self.resident = [torch.from_numpy(array[self.slices]).to(device) for array in self.arrays]
         # Batches of nearly equal size: no image is dropped, and none is left alone for batch normalisation.
-        shown = int(examples.lengths.clip(max=BAG).sum())
-        self.parts = max(min(-(-shown // self.settings.batch_size), len(weights) // 2), 1)
+        self.parts = max(min(-(-shown * passes // settings.batch_size), len(weights) // 2), 1)
 
     def __len__(self) -> int:
         return min(self.parts, self.settings.max_steps or self.parts)

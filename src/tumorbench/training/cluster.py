@@ -12,6 +12,7 @@ import torch
 from tumorbench.errors import UserError, log
 from tumorbench.files import atomic
 from tumorbench.models.device import pick_device
+from tumorbench.models.frozen import keep_features_in
 from tumorbench.store.store import Store
 from tumorbench.training.job import Job, Work
 from tumorbench.training.settings import Compute
@@ -30,6 +31,7 @@ def _work(
             local.write_bytes(weights)
             job = replace(job, run=job.run.changed(weights=str(local)))
         try:
+            keep_features_in(folder / "features")
             work(job, store, pick_device(device, threads), folder / "work", folder / "result")
         except UserError as error:
             return str(error)

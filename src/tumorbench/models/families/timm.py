@@ -18,21 +18,10 @@ Settings = TrunkSettings
 class Model(TrunkModel):
     def __init__(self, settings: Settings, task: Task) -> None:
         super().__init__(settings)
-        sizing = _size_arguments(settings)
+        sizing = size_arguments(settings)
         trunk = create_trunk(settings, task.initialise, num_classes=0, **sizing)
-        tokens = hasattr(trunk, "blocks") and hasattr(trunk, "num_prefix_tokens")
-        if settings.depth:
-            if not tokens or settings.depth > len(trunk.blocks):
-                raise UserError(
-                    f"{settings.tag} cannot be cut to a depth of {settings.depth} transformer blocks."
-                )
-            trunk.blocks = trunk.blocks[: settings.depth]
-        patch = getattr(getattr(trunk, "patch_embed", None), "patch_size", [1])[0]
-        if settings.size % patch:
-            raise UserError(
-                f"{settings.tag} needs a size that is a multiple of {patch}, not {settings.size}."
-            )
-        if tokens:
+        patch = cut_to_depth(trunk, settings)
+        if patch:
             self.transformer_blocks, self.prefix_tokens = len(trunk.blocks), trunk.num_prefix_tokens
             self.size_step = patch if "dynamic_img_size" in sizing else 0
         elif not sizing:
@@ -61,7 +50,22 @@ class Model(TrunkModel):
         return {"early": found[max(len(found) - 4, 0)], "middle": found[-2], "last": found[-1]}
 
 
-def _size_arguments(settings: Settings) -> dict[str, Any]:
+def cut_to_depth(trunk: Any, settings: Settings) -> int | None:
+    """Keep `depth` blocks, and check the size. Returns the patches' side, if it attends over all of them."""
+    tokens = hasattr(trunk, "blocks") and hasattr(trunk, "num_prefix_tokens")
+    if settings.depth:
+        if not tokens or settings.depth > len(trunk.blocks):
+            raise UserError(
+                f"{settings.tag} cannot be cut to a depth of {settings.depth} transformer blocks."
+            )
+        trunk.blocks = trunk.blocks[: settings.depth]
+    patch = getattr(getattr(trunk, "patch_embed", None), "patch_size", [1])[0]
+    if settings.size % patch:
+        raise UserError(f"{settings.tag} needs a size that is a multiple of {patch}, not {settings.size}.")
+    return patch if tokens else None
+
+
+def size_arguments(settings: Settings) -> dict[str, Any]:
     """Transformers must be told their input size; convolutional networks refuse the argument."""
     with torch.device("meta"):
         probe = timm.create_model(settings.tag, **settings.options)
