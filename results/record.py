@@ -130,6 +130,7 @@ def main(
         expected
     ):
         sys.exit("The metrics are not those of the settings in params.yaml. Finish the study first.")
+    timed = next(name for name in expected if name != "ensemble")
     defaults = yaml.safe_load(git(study, "show", "HEAD:params.yaml"))
     record = {
         "format": FORMAT,
@@ -137,9 +138,7 @@ def main(
         "commit": git(study, "rev-parse", "HEAD"),
         "command": " ".join(["dvc exp run", *overrides(settings, defaults)]),
         "settings": settings,
-        "hardware": hardware(
-            read(study / "artifacts" / "timings" / f"{min(set(expected) - {'ensemble'})}.json")
-        ),
+        "hardware": hardware(read(study / "artifacts" / "timings" / f"{timed}.json")),
         "metrics": {
             "minutes": minutes,
             **pick(details, STUDY),

@@ -73,6 +73,8 @@ def model(weights, accuracy, beats_controls):
         "test": spread("accuracy", accuracy) | shares | quality | unused | {"ece_calibrated": 0.02},
         "leaked": {"accuracy": None},
         "clean": {"accuracy": accuracy},
+        **spread("patient_accuracy", accuracy),
+        **{key: {} for key in ("subgroups", "erasure", "external_test", "external_by_patient")},
         "by_source": {"matched": {"accuracy": 0.75}},
         "explanation": {
             "method": "layercam-last",
@@ -102,6 +104,7 @@ def study(tmp_path):
         "best_model": "vit",
         "synthetic": False,
         "test_images": 120,
+        "patients": 30,
         "test_groups": 30,
         "test_leaked": 0,
         "leaked_share": 0.0,

@@ -20,7 +20,12 @@ def hospital(tmp_path_factory):
     for mask in sorted((root / "scans").glob("*_seg.nii.gz"))[::2]:
         mask.unlink()
     for folder in (root / "scans").glob("MRN????"):
-        write_series(folder / "series2", np.zeros((3, 8, 8), np.uint16), SeriesDescription="FLAIR")
+        write_series(
+            folder / "series2",
+            np.zeros((3, 8, 8), np.uint16),
+            SeriesDescription="FLAIR",
+            PatientID=folder.name,
+        )
     write_hospital(root / "other", "nifti", 8, size=64, seed=1)
     init(study := root / "study")
     set_params(study, dataset="own", source=str(sheet), recipe="demo", models=["lesion"], subgroups=["sex"])

@@ -261,3 +261,12 @@ def test_the_shortcut_check_stands_beside_accuracy(leaky, bare):
     assert "Passing: vit." in summary and (leaky / "plots/panels/erased-vit.png").exists()
     assert read_json(bare / "metrics/summary.json")["erased_auroc"] is None
     assert "nothing here shows whether the models look at the tumour" in words(bare)
+
+
+def test_a_model_that_passes_but_still_sees_a_tumour_looks_at_it_only_partly(planted):
+    root, results = planted({"vit": MODELS["vit"]})
+    assert "Does it look at the tumour?Yes" in words(compare(root, results))
+    (found,) = results.models["vit"].assessments
+    lingering = found.erasure.model_copy(update={"seen_when_erased": found.erasure.seen_in_control})
+    results.models["vit"].assessments[0] = found.model_copy(update={"erasure": lingering})
+    assert "Does it look at the tumour?Partly" in words(compare(root, results))

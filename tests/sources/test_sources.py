@@ -147,7 +147,7 @@ def test_a_download_is_announced_with_its_size_until_it_is_in_the_cache(host, sm
     host.answers[KAGGLE_CALL] = [(403, {}, b"")]
     with pytest.raises(UserError):
         load("kaggle", None)
-    assert "(about 170 MB; CC BY 4.0) will be downloaded" in capsys.readouterr().err
+    assert "(about 170 MB) will be downloaded" in capsys.readouterr().err
     redirect(host, KAGGLE_CALL, stored(KAGGLE))
     load("kaggle", None)
     assert download_notice("kaggle") is None

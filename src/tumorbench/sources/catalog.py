@@ -93,8 +93,8 @@ def download_notice(name: str) -> str | None:
     """What using a dataset by its name would download, if anything."""
     source = source_of(name)
     if source.size and not all((cache_folder() / archive).exists() for archive in source.archives):
-        what = f"The {source.about.title} ({source.size}; {source.about.licence})"
-        return f"{what} will be downloaded into {cache_folder()}"
+        what = f"The {source.about.title} ({source.size}) will be downloaded into {cache_folder()}"
+        return f"{what} (licence: {source.about.licence})"
     return None
 
 
