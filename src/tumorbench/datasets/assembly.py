@@ -42,7 +42,7 @@ def assemble(files: Files, series: Sequence[str]) -> Dataset:
     evidence = list(table["label"]), [item.header.examination for item in items]
     patients, _ = join_ids(ids, *evidence)
     ids["the volumes' names"] = [
-        "" if id else item.id_in_name for id, item in zip(patients, items, strict=True)
+        "" if known else item.id_in_name for known, item in zip(patients, items, strict=True)
     ]
     patients, identities = join_ids(ids, *evidence)
     table = table.assign(patient=patients)
@@ -73,6 +73,7 @@ def _told(files: Files) -> Told:
     names = list(table["path"])
     named = set() if files.listed is None else set(names) - listed
     stated = zip(table["patient"], table["split"], table.get(FOLD, table["split"]), strict=True)
+    has_own_mask = (table["mask"] != "") & ~table["mask"].duplicated(keep=False)
     return Told(
         labels=dict(zip(names, table["label"], strict=True)),
         owners={
@@ -80,9 +81,7 @@ def _told(files: Files) -> Told:
             for name, line, cells in zip(names, table.index, stated, strict=True)
         },
         listed=listed,
-        outlined=set(
-            table["path"][table["mask"].map(table["mask"].value_counts()).eq(1) & (table["mask"] != "")]
-        ),
+        outlined=set(table["path"][has_own_mask]),
         named=named,
         of_a_patient=set(table["path"][table["patient"] != ""]),
     )

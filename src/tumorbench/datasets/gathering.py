@@ -78,9 +78,8 @@ def gather(headers: Mapping[str, Header], told: Told, repeats: list[str]) -> lis
             header, folder = headers[name], "" if spans_folders else posixpath.dirname(name)
             alone = header.frames > 1 or header.broken or header.not_a_scan or by_slice
             alike = header.patient, header.description, header.order and header.shape, _facing(header)
-            groups[
-                name if alone else (folder, uid, alike, told.labels.get(name), told.owners.get(name))
-            ].append(name)
+            stated = told.labels.get(name), told.owners.get(name)
+            groups[name if alone else (folder, uid, alike, stated)].append(name)
 
     items, order = [], {name: place for place, name in enumerate(headers)}
     for names in groups.values():
@@ -121,9 +120,9 @@ def _along_a_line(headers: list[Header]) -> bool:
 def _is_numbered(headers: list[Header]) -> bool:
     """Whether the instance numbers are those of a series, with few missing."""
     numbers = {header.order[-1] for header in headers if header.order}
-    return FEWEST_NUMBERED <= len(numbers) == len(headers) and max(numbers) - min(numbers) < 1.25 * len(
-        numbers
-    )
+    if not FEWEST_NUMBERED <= len(numbers) == len(headers):
+        return False
+    return max(numbers) - min(numbers) < 1.25 * len(numbers)
 
 
 def _series(header: Header) -> Hashable:

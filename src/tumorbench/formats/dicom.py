@@ -79,7 +79,9 @@ def picture(stream: IO[bytes]) -> Values:
     scan = _read(stream, header_only=False)
     rows, columns = square_shape((scan.Rows, scan.Columns), _spacing(scan))
     check_size(columns, rows)
-    check_single(int(scan.get("NumberOfFrames") or 1))
+    count = int(scan.get("NumberOfFrames") or 1)
+    check_voxels((count, scan.Rows, scan.Columns))
+    check_single(count)
     return resized(_shown(scan, 0, windowed=True), rows, columns)
 
 

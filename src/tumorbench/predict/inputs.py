@@ -25,6 +25,10 @@ class Found(NamedTuple):
         return str(self.root / self.item.place)
 
 
+def is_scan(found: Found | Prediction) -> bool:
+    return isinstance(found, Found) and found.item.stack is not None
+
+
 def find(paths: Iterable[Path], series: Sequence[str]) -> Iterator[Found | Prediction]:
     """A bad path gives an error in its place. Files that follow one another may be one series."""
     for are_collections, alike in groupby(paths, holds_images):

@@ -19,7 +19,7 @@ from tumorbench.models.inference import batch_size, device_of, to_input
 from tumorbench.models.referral import Predictions
 from tumorbench.predict import drawing
 from tumorbench.predict.drawing import Framed
-from tumorbench.predict.inputs import Found, find
+from tumorbench.predict.inputs import Found, find, is_scan
 from tumorbench.predict.prediction import Prediction
 from tumorbench.store.prepare import prepare
 from tumorbench.threads import read_ahead
@@ -65,17 +65,14 @@ class Predictor:
         method = drawing.map_method(self.checkpoint, maps) if maps else None
         if masks:
             drawing.require_outlines(self.checkpoint)
-        return self._stream(
-            find(map(Path, paths), [series] if isinstance(series, str) else series), method, masks, slices
-        )
+        wanted = [series] if isinstance(series, str) else series
+        return self._stream(find(map(Path, paths), wanted), method, masks, slices)
 
     def _stream(
         self, everything: Iterable[Found | Prediction], method: str | None, masks: bool, slices: bool
     ) -> Iterator[Prediction]:
         _, note = self.card.doubt_about_scans()
-        for are_scans, alike in groupby(
-            everything, lambda one: isinstance(one, Found) and bool(one.item.stack)
-        ):
+        for are_scans, alike in groupby(everything, is_scan):
             if not are_scans:
                 yield from self._singly(read_ahead(self._read_picture, alike), method, masks)
                 continue
@@ -90,51 +87,44 @@ class Predictor:
         if isinstance(found, Prediction):
             return found, None
         try:
-            return Prediction(found.name, None, ""), Framed.of(
-                read_image(found.root / found.item.file), self.card.framing
-            )
+            image = read_image(found.root / found.item.file)
         except UserError as error:
             return Prediction.failed(found.name, error), None
+        return Prediction(found.name, None, ""), Framed.of(image, self.card.framing)
 
     def _singly(self, pending: Iterator[Pending], method: str | None, masks: bool) -> Iterator[Prediction]:
         while batch := list(islice(pending, batch_size(device_of(self.checkpoint.model)))):
-            places = [place for place, (_, frame) in enumerate(batch) if frame]
-            answers, frames = [known for known, _ in batch], [frame for _, frame in batch if frame]
-            if frames:
-                found = self._score(frames)
-                chances = np.nan_to_num(found.calibrated) * ~found.unfamiliar[:, None]
-                overlays = (
-                    drawing.overlays(self.checkpoint, frames, chances, method)
-                    if method and found.finite.all()
-                    else None
-                )
-                outlines = drawing.outlines(self.checkpoint, frames) if masks else None
-            for index, place in enumerate(places):
-                answer = self._answer(answers[place], found, index)
-                if not answer.error:
-                    outline = outlines[index] & self._sees_tumour(found, index) if outlines else None
-                    answer = replace(answer, overlay=overlays[index] if overlays else None, outline=outline)
-                answers[place] = answer
-            yield from answers
+            answers = self._batch([(known, frame) for known, frame in batch if frame], method, masks)
+            yield from (next(answers) if frame else known for known, frame in batch)
+
+    def _batch(
+        self, batch: list[tuple[Prediction, Framed]], method: str | None, masks: bool
+    ) -> Iterator[Prediction]:
+        frames = [frame for _, frame in batch]
+        found = self.model.predict(np.stack([frame.square for frame in frames]), np.arange(len(frames)))
+        answers = [self._answer(known, found, index) for index, (known, _) in enumerate(batch)]
+        if method and found.finite.all():
+            chances = found.calibrated * ~found.unfamiliar[:, None]
+            for index, overlay in enumerate(drawing.overlays(self.checkpoint, frames, chances, method)):
+                answers[index] = replace(answers[index], overlay=overlay)
+        if masks and found.finite.all():
+            for index, outline in enumerate(drawing.outlines(self.checkpoint, frames)):
+                answers[index] = replace(answers[index], outline=outline & self._sees_tumour(found, index))
+        yield from answers
 
     def _scan(self, found: Found, method: str | None, masks: bool, by_slice: bool) -> Iterator[Prediction]:
         stack = found.item.stack
         assert stack is not None
         volume = "" if stack.volume is None else f" volume {stack.volume}"
-        known = Prediction(
-            found.name, None, "", series=(found.item.header.description + volume).strip() or None
-        )
+        series = (found.item.header.description + volume).strip()
+        known = Prediction(found.name, None, "", series=series or None)
         try:
             images = read_slices(found.root, stack)
         except UserError as error:
             yield replace(known, status="error", error=str(error))
             return
-        whole = (
-            self._whole(known, images, None if by_slice else method, masks)
-            if masks or not by_slice
-            else known
-        )
         if not by_slice:
+            whole = self._whole(known, images, method, masks)
             notes = [whole.note]
             if len(images) < FEWEST_SLICES or not stack.grid.is_even:
                 notes.append("the scan has few slices or uneven gaps, so part of the head may be missing")
@@ -145,12 +135,12 @@ class Predictor:
         def pending(number: int) -> Pending:
             file = str(found.root / stack.frames[frames[number]][0]) if frames else found.name
             position = round(float(positions[number]), 2) if stack.grid.placed else None
-            return replace(known, file=file, slice=number, position=position), Framed.of(
-                images[number], self.card.framing
-            )
+            frame = Framed.of(images[number], self.card.framing)
+            return replace(known, file=file, slice=number, position=position), frame
 
+        outline = self._whole(known, images, None, masks).outline if masks else None
         for answer in self._singly(read_ahead(pending, range(len(images))), method, masks=False):
-            yield replace(answer, outline=whole.outline, grid=stack.grid) if answer.slice == 0 else answer
+            yield replace(answer, outline=outline, grid=stack.grid) if answer.slice == 0 else answer
 
     def _whole(self, known: Prediction, images: Pixels, method: str | None, masks: bool) -> Prediction:
         numbers = np.flatnonzero(shows_head(images))
@@ -177,9 +167,6 @@ class Predictor:
                 )
             answer = replace(answer, outline=outline)
         return answer
-
-    def _score(self, frames: list[Framed]) -> Predictions:
-        return self.model.predict(np.stack([frame.square for frame in frames]), np.arange(len(frames)))
 
     def _sees_tumour(self, found: Predictions, index: int) -> bool:
         return bool(found.calibrated[index].argmax() != self.card.healthy and not found.unfamiliar[index])
