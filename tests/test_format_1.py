@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hospital import patient, write_series
 from toys import CPU
 
 from tumorbench.audit.result import Audit
@@ -102,3 +103,10 @@ def test_the_path_of_a_local_weights_file_does_not_reach_an_export(old, tmp_path
 def test_maps_say_that_no_method_was_recorded(old, caplog):
     found = list(Predictor(old / "checkpoints" / "vit", "cpu").stream([old / "images"], maps="auto"))
     assert found[0].overlay is not None and "did not record" in caplog.text
+
+
+def test_a_checkpoint_that_had_no_shortcut_check_never_vouches_for_a_scan(old, tmp_path):
+    write_series(tmp_path, patient(0)[2])
+    (found,) = Predictor(old / "checkpoints" / "lesion", "cpu").predict(tmp_path)
+    assert found.status in ("unverified", "close_call", "unfamiliar") and found.deciding_slices
+    assert "nothing has shown" in found.note and "not calibrated" in found.note

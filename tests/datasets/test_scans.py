@@ -266,8 +266,8 @@ def test_a_series_in_two_folders_with_a_slice_sent_twice_is_one_scan(tmp_path):
     uid = generate_uid()
     write_series(tmp_path / "P001/cd1", SLICES[:2], SeriesInstanceUID=uid)
     write_series(tmp_path / "P001/cd2", SLICES[2:], steps=[2, 3], SeriesInstanceUID=uid)
-    write_series(tmp_path / "P002", SLICES, SeriesInstanceUID=uid + "1")
-    write_series(tmp_path / "P002", SLICES[:1], prefix="again", SeriesInstanceUID=uid + "1")
+    write_series(tmp_path / "P002", SLICES, SeriesInstanceUID="1.2.3")
+    write_series(tmp_path / "P002", SLICES[:1], prefix="again", SeriesInstanceUID="1.2.3")
     dataset = open_dataset(sheet(tmp_path, {"P001": "a", "P002": "b"}))
     np.testing.assert_array_equal([one.images for one in read(dataset)], [SLICES] * 2)
     assert rows(dataset, "path") == [("P001",), ("P002",)] and len(dataset.left_out["a repeated file"]) == 1
