@@ -134,6 +134,13 @@ def test_an_unreadable_or_unlisted_file_in_a_folder_is_named(predictor, tmp_path
     assert len(predictor.predict(tmp_path)) == 1 and "b.png" in caplog.text
 
 
+@pytest.mark.parametrize("slices", [False, True])
+def test_a_flat_picture_has_no_slice_number(predictor, tmp_path, slices):
+    Image.fromarray(scan("glioma", 503)).save(tmp_path / "a.png")
+    (found,) = predictor.predict(tmp_path / "a.png", slices=slices)
+    assert (found.slice, found.label) == (None, "glioma")
+
+
 def test_a_volume_gives_a_row_for_each_slice_and_marks_its_ends(predictor, tmp_path):
     noise = np.random.default_rng(0).integers(4, size=(110, 150), dtype=np.uint8)
     slices = np.stack([0 * noise, scan("glioma", 503), scan("meningioma", 504), noise])

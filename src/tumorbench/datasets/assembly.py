@@ -47,13 +47,13 @@ def assemble(files: Files, series: Sequence[str]) -> Dataset:
     patients, identities = join_ids(ids, *evidence)
     table = table.assign(patient=patients)
 
-    kept = _wanted(items, table, files, series)
+    mask_of = dict(zip(files.table["path"], files.table["mask"], strict=True))
+    kept = _wanted(items, table, files, mask_of, series)
     items, table = [items[place] for place in kept], table.iloc[kept].reset_index(drop=True)
     sharing = Counter(item.place for item in items)
     table["path"] = [item.place if sharing[item.place] == 1 else item.file for item in items]
-    masks = dict(zip(files.table["path"], files.table["mask"], strict=True))
-    scans = _scans(items, list(table["path"]), masks, files.listed or set())
-    table["mask"] = [next(filter(None, map(masks.get, item.files)), "") for item in items]
+    scans = _scans(items, list(table["path"]), mask_of, files.listed or set())
+    table["mask"] = [next(filter(None, map(mask_of.get, item.files)), "") for item in items]
     counted = {source: sum(bool(ids[source][place]) for place in kept) for source in identities.sources}
     sources = {source: min(count, counted[source]) for source, count in identities.sources.items()}
 
@@ -87,7 +87,9 @@ def _told(files: Files) -> Told:
     )
 
 
-def _wanted(items: list[Item], table: pd.DataFrame, files: Files, series: Sequence[str]) -> list[int]:
+def _wanted(
+    items: list[Item], table: pd.DataFrame, files: Files, mask_of: dict[str, str], series: Sequence[str]
+) -> list[int]:
     """The places of the items to keep. Of a patient with a scan: the chosen series, and listed pictures."""
     members = defaultdict(list)
     for place, (item, line, patient, label) in enumerate(
@@ -115,15 +117,15 @@ def _wanted(items: list[Item], table: pd.DataFrame, files: Files, series: Sequen
         if not (items[place].stack or items[place].header.broken or items[place].file in (files.listed or ()))
     }
     kept = [place for place in range(len(items)) if place not in other and place not in beside]
-    mask_of = dict(zip(files.table["path"], files.table["mask"], strict=True))
 
     def files_of(places: Iterable[int]) -> set[str]:
         return {
             one for place in places for name in items[place].files for one in (name, mask_of[name]) if one
         }
 
+    in_use = files_of(kept)
     for reason, places in (("another series", other), ("a single picture beside a scan", beside)):
-        files.left_out[reason] = sorted(files_of(places) - files_of(kept))
+        files.left_out[reason] = sorted(files_of(places) - in_use)
     return kept
 
 

@@ -27,9 +27,7 @@ from tumorbench.sources.cache import cached
 from tumorbench.sources.download import from_kaggle
 from tumorbench.sources.source import Source
 
-SLICE = re.compile(
-    r"(?:^|/)(?P<patient>TCGA_(?P<site>\w\w)_\w{4})_\d{8}_(?P<number>\d+)(?P<mask>_mask)?\.tif$"
-)
+SLICE = re.compile(r"(?:^|/)(?P<patient>TCGA_\w\w_\w{4})_\d{8}_(?P<number>\d+)(?P<mask>_mask)?\.tif$")
 FLAIR, CONTRAST = 1, 2  # channels. Plain grey would be mostly FLAIR
 EACH = 3  # slices of each kind from a patient
 LEAST_TUMOUR = 0.5  # of the patient's largest area
