@@ -8,7 +8,7 @@ external: none  # a second dataset to test on: a name, such as lgg, or a local p
 external_ids: shared  # or separate, if it only happens to number its patients alike
 healthy_class: notumor  # or none
 subgroups: []  # columns of the manifest to score by, such as [sex, age, scanner]
-split: auto  # grouped or published; auto is grouped, except under the paper recipe
+split: auto  # grouped, published or paper; auto is grouped, except under the paper recipe
 split_seed: 42
 folds: 1  # more than 1 is grouped cross-validation
 validation: auto  # its share of what is not tested; auto is 0.125, or 0.2 under the published split

@@ -33,7 +33,7 @@ class Study(Schedule):
     series: Annotated[list[str], BeforeValidator(_as_list)] = Field(default_factory=list)
     subgroups: list[str] = Field(default_factory=list)
     healthy_class: str = "notumor"
-    split: Literal["auto", "grouped", "published"] = "auto"
+    split: Literal["auto", "grouped", "published", "paper"] = "auto"
     split_seed: NonNegativeInt = 42
     folds: PositiveInt = 1
     validation: Annotated[float, Field(gt=0, le=0.5)] | Literal["auto"] = "auto"
@@ -55,12 +55,13 @@ class Study(Schedule):
 
     @property
     def splitting(self) -> Splitting:
+        kind = "grouped" if self.split == "grouped" else "published"
         return Splitting(
-            kind=self.split,
+            kind=kind,
             folds=self.folds,
             seed=self.split_seed,
-            validation=VALIDATION[self.split] if self.validation == "auto" else self.validation,
-            grouped_validation=self.recipe != "paper" or self.split == "grouped",
+            validation=VALIDATION[kind] if self.validation == "auto" else self.validation,
+            grouped_validation=kind == "grouped" or "paper" not in (self.split, self.recipe),
         )
 
 
@@ -89,7 +90,7 @@ def load_study(path: Path) -> Study:
         raise UserError("ensemble has no settings of its own. Set those of its members.")
     if study.layout != AUTO:
         Layout.parse(study.layout)
-    if study.folds > 1 and study.split == "published":
+    if study.folds > 1 and study.split != "grouped":
         raise UserError("The published split has one test set, so `folds` needs -S split=grouped.")
     if study.source == "none" and not source.archives:
         raise UserError(
