@@ -13,12 +13,10 @@ def main(model: str, seed: int) -> None:
     from tumorbench.evaluation.external import External
     from tumorbench.evaluation.outputs import write_evaluation
     from tumorbench.evaluation.scoring import score
-    from tumorbench.models.frozen import keep_features_in
     from tumorbench.pipeline.trained import checkpoints
     from tumorbench.splitting.split import Split
     from tumorbench.store.store import Store
 
-    keep_features_in(paths.FEATURES)
     store, split = Store.load(paths.STORE), Split.load(paths.SPLIT)
-    folds = checkpoints(model, seed, split.summary.folds)
-    write_evaluation(model, seed, score(folds, store, split, External.load(paths.EXTERNAL)))
+    folds, at_once = checkpoints(model, seed, split.summary.folds)
+    write_evaluation(model, seed, score(folds, store, split, External.load(paths.EXTERNAL), at_once))

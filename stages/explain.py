@@ -11,15 +11,13 @@ def main(model: str, seed: int) -> None:
         return skip(paths.explanation(model))
     preload_torch()
     from tumorbench.explain.summary import explain
-    from tumorbench.models.frozen import keep_features_in
     from tumorbench.pipeline.trained import checkpoints
     from tumorbench.splitting.split import Split
     from tumorbench.store.store import Store
 
-    keep_features_in(paths.FEATURES)
     split = Split.load(paths.SPLIT)
-    folds = [checkpoint for _, checkpoint in checkpoints(model, seed, split.summary.folds)]
-    if not (found := explain(folds, Store.load(paths.STORE), split)):
+    folds, at_once = checkpoints(model, seed, split.summary.folds)
+    if not (found := explain(list(folds.values()), Store.load(paths.STORE), split, at_once)):
         return skip(paths.explanation(model))
     found.save(paths.explanation(model))
     if found.metrics.localisation:

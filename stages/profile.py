@@ -12,10 +12,14 @@ def main(model: str, seed: int) -> None:
         return skip(paths.profile(model), paths.timings(model))
     preload_torch()
     from tumorbench.evaluation.profile import count, time_model
-    from tumorbench.pipeline.trained import checkpoints
+    from tumorbench.models.checkpoint import Checkpoint
+    from tumorbench.models.device import pick_device
+    from tumorbench.settings.params import Schedule, read_params
     from tumorbench.splitting.split import Split
 
-    _, checkpoint = next(checkpoints(model, seed, Split.load(paths.SPLIT).summary.folds))
+    compute = read_params(paths.PARAMS, Schedule).compute
+    first, *_ = paths.checkpoints(model, seed, Split.load(paths.SPLIT).summary.folds)
+    checkpoint = Checkpoint.load(first, pick_device(compute.local_device, compute.threads))
     cost, timings = count(checkpoint.model), time_model(checkpoint.model)
     cost.save(paths.profile(model))
     write_json(paths.timings(model), timings)  # apart from the counts, so that no stage depends on a timing

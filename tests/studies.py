@@ -30,7 +30,7 @@ def stages_run(output):
 
 
 def models_trained(output):
-    return set(re.findall(r"^(\S+) epoch 1/", output, re.MULTILINE))
+    return set(re.findall(r"^(\S+) (?:fold \d+ )?epoch 1/", output, re.MULTILINE))
 
 
 def set_params(folder, **changes):

@@ -64,7 +64,7 @@ def test_the_scores_and_the_split_give_the_same_metrics(old):
 def test_a_checkpoint_scores_its_store_again(old):
     folder = old / "checkpoints" / "lesion"
     again = score(
-        [(folder, Checkpoint.load(folder, CPU))], Store.load(old / "store"), Split.load(old / "split"), None
+        {folder: Checkpoint.load(folder, CPU)}, Store.load(old / "store"), Split.load(old / "split"), None
     )
     saved = Scores.load(old / "scores")
     for role in ("val", "test"):  # the saved scores are from mixed precision

@@ -1,4 +1,4 @@
-"""Work that runs ahead of its reader."""
+"""Work that runs ahead of its reader, or side by side."""
 
 import multiprocessing
 import os
@@ -30,3 +30,10 @@ def read_ahead(
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def in_threads(work: Callable[[T], R], items: Iterable[T], at_once: int) -> list[R]:
+    if at_once == 1:  # here, Ctrl-C stops it at once
+        return list(map(work, items))
+    with ThreadPoolExecutor(at_once) as pool:
+        return list(pool.map(work, items))

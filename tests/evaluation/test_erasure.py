@@ -48,7 +48,7 @@ def test_a_planted_scanner_shortcut_is_flagged_and_an_honest_model_cleared(tmp_p
     job = Job(resolve("resnet", "demo"), 0, 0, Sets(split.rows(0, "train"), split.rows(0, "val"), ROWS))
     train(job, store, CPU, tmp_path / "work", tmp_path / "model")
     checkpoint = Checkpoint.load(tmp_path / "model", CPU)
-    scores = score([(tmp_path / "model", checkpoint)], store, split, None)
+    scores = score({tmp_path / "model": checkpoint}, store, split, None)
     found = Erasure.of(scores, HEALTHY)
     assert scores.of("test").correct.mean() > 0.9  # accuracy cannot tell the two apart
     assert set(scores.of("erased").rows) <= set(split.rows(0, "test"))

@@ -71,4 +71,4 @@ def test_an_output_that_is_not_finite_is_never_scored(toy, toy_lesion):
     with torch.no_grad():
         checkpoint.model.evidence_layer.weight.fill_(3e38)
     with pytest.raises(UserError, match="not finite"):
-        score([(toy_lesion, checkpoint)], toy, SPLIT, None)
+        score({toy_lesion: checkpoint}, toy, SPLIT, None)

@@ -31,8 +31,7 @@ def combine(scores: dict[str, Scores], checkpoints: dict[str, list[Path]], targe
             shutil.copytree(folders[fold], target / name)
         answers = answer_columns(mean([member.predictions for member in members], thresholds))
         parts.append(Scores(members[0].table.drop(columns=EVIDENCE, errors="ignore").assign(**answers), []))
-        kept = card.model_dump(include={"run", "used_masks", "best_epoch"})
-        runs.append(FittedRun(**kept, temperature=thresholds.temperature, history=[]))
+        runs.append(FittedRun.of(card, history=[]))
     return Scores.joined(parts, runs)
 
 

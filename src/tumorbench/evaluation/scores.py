@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
 from tumorbench.arrays import Mask, Rows
 from tumorbench.errors import UserError
-from tumorbench.models.card import History
+from tumorbench.models.card import Card, History
 from tumorbench.models.referral import Predictions
 from tumorbench.models.run import Run
 from tumorbench.records import Record
@@ -29,6 +29,11 @@ class FittedRun(Record):
     used_masks: bool
     temperature: float
     history: History
+
+    @classmethod
+    def of(cls, card: Card, history: History) -> Self:
+        kept = card.model_dump(include={"run", "used_masks", "best_epoch"})
+        return cls(**kept, temperature=card.thresholds.temperature, history=history)
 
 
 class _Runs(Record):

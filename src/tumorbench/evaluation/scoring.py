@@ -1,6 +1,6 @@
 """Score each held-out image once."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -13,33 +13,38 @@ from tumorbench.models.checkpoint import TRAINING_LOG, Checkpoint
 from tumorbench.splitting.split import Split
 from tumorbench.store.painting import erasable, painted_pairs
 from tumorbench.store.store import Store
+from tumorbench.threads import in_threads
 from tumorbench.training.examples import NO_CLASS, list_examples
 
 MOST_ERASED = 400  # test images in the shortcut check, over all folds
 
 
 def score(
-    folds: Iterable[tuple[Path, Checkpoint]], store: Store, split: Split, external: External | None
+    folds: dict[Path, Checkpoint], store: Store, split: Split, external: External | None, at_once: int = 1
 ) -> Scores:
-    parts, runs = [], []
-    for folder, checkpoint in folds:
-        card, log = checkpoint.card, TrainingLog.load(folder / TRAINING_LOG)
+    healthy = next(iter(folds.values())).card.healthy
+    erased = sample(erasable(store, np.flatnonzero(split.tested), healthy), MOST_ERASED)
+
+    def score_fold(folder: Path) -> Scores:
+        checkpoint, log = folds[folder], TrainingLog.load(folder / TRAINING_LOG)
+        card, test = checkpoint.card, split.rows(checkpoint.card.fold, "test")
         # Training saved the validation scores, which under a final fit come from the run before it.
         rows = np.array(log.validation.rows)
         found = card.thresholds.apply(np.array(log.validation.log_probabilities))
-        parts.append(
+        parts = [
             Scores.of_images(
                 found, card.fold, "val", rows, split.groups, store.labels[rows], store.shown[rows]
-            )
-        )
-        parts += _held_out(checkpoint, "test", store, split.rows(card.fold, "test"), split.groups)
-        parts += _painted(checkpoint, store, split)
+            ),
+            *_held_out(checkpoint, "test", store, test, split.groups),
+            *_painted(checkpoint, store, np.intersect1d(erased, test), split.groups),
+        ]
         if external and external.store:
             rows = np.arange(len(external.groups))
             parts += _held_out(checkpoint, "external", external.store, rows, external.groups)
-        kept = card.model_dump(include={"run", "used_masks", "best_epoch"})
-        runs.append(FittedRun(**kept, temperature=card.thresholds.temperature, history=log.history))
-    return Scores.joined(parts, runs)
+        return Scores.joined(parts, [FittedRun.of(card, log.history)])
+
+    scored = in_threads(score_fold, folds, at_once)
+    return Scores.joined(scored, [fold.runs[0] for fold in scored])
 
 
 def _held_out(checkpoint: Checkpoint, role: Role, store: Store, rows: Rows, groups: Rows) -> Iterator[Scores]:
@@ -55,14 +60,11 @@ def _held_out(checkpoint: Checkpoint, role: Role, store: Store, rows: Rows, grou
             )
 
 
-def _painted(checkpoint: Checkpoint, store: Store, split: Split) -> Iterator[Scores]:
-    card = checkpoint.card
-    chosen = sample(erasable(store, np.flatnonzero(split.tested), card.healthy), MOST_ERASED)
-    if len(rows := np.intersect1d(chosen, split.rows(card.fold, "test"))):
-        squares = painted_pairs(store, rows)
-        roles: tuple[Role, ...] = ("erased", "control")
-        for first, role in enumerate(roles):
-            found = checkpoint.predict(squares, np.arange(first, len(squares), 2))
-            yield Scores.of_images(
-                found, card.fold, role, rows, split.groups, store.labels[rows], store.shown[rows]
-            )
+def _painted(checkpoint: Checkpoint, store: Store, rows: Rows, groups: Rows) -> Iterator[Scores]:
+    if not len(rows):
+        return
+    squares, fold = painted_pairs(store, rows), checkpoint.card.fold
+    roles: tuple[Role, ...] = ("erased", "control")
+    for first, role in enumerate(roles):
+        found = checkpoint.predict(squares, np.arange(first, len(squares), 2))
+        yield Scores.of_images(found, fold, role, rows, groups, store.labels[rows], store.shown[rows])

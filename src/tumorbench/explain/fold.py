@@ -16,8 +16,6 @@ from tumorbench.models.inference import device_of
 from tumorbench.splitting.split import Split
 from tumorbench.store.store import Store
 
-RANDOMISED = 32  # images a fold
-
 
 class Fold:
     def __init__(self, checkpoint: Checkpoint, store: Store, split: Split) -> None:
@@ -51,14 +49,14 @@ class Fold:
         found = self.explainer.drops(rows, [method]).get(method, np.zeros((0, 2)))
         return pd.DataFrame(found, columns=["top", "random"]).assign(row=rows)
 
-    def randomised(self) -> list[float]:
+    def randomised(self, most: int) -> list[float]:
         """Correlations between the maps and those of the same architecture with random weights."""
         torch.manual_seed(0)
         card, method, found = self.checkpoint.card, self.choice.method, []
         untrained = place(
             build(card.run, card.classes, initialise=False), device_of(self.checkpoint.model)
         ).eval()
-        for _, images, targets, maps in self.explainer.batches(sample(self.test, RANDOMISED), [method]):
+        for _, images, targets, maps in self.explainer.batches(sample(self.test, most), [method]):
             others = heat_maps(untrained, images, targets, [method], self.store.framing.size)
             found += _correlations(maps[method], others[method])
         return found

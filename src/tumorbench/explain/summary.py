@@ -1,5 +1,8 @@
 """Pool the folds' explanation scores, and pick the cases to show."""
 
+from collections.abc import Callable
+from math import ceil
+
 import numpy as np
 import pandas as pd
 
@@ -13,25 +16,36 @@ from tumorbench.models.checkpoint import Checkpoint
 from tumorbench.splitting.split import Split
 from tumorbench.statistics.figures import Estimate
 from tumorbench.store.store import Store
+from tumorbench.threads import in_threads
 
-REMOVAL_SAMPLE, CROP_SAMPLE = 320, 1000  # test images, and training masks
+REMOVAL_SAMPLE, RANDOMISED_SAMPLE = 320, 32  # test images, over all folds
+CROP_SAMPLE = 1000  # training masks
 
 
-def explain(checkpoints: list[Checkpoint], store: Store, split: Split) -> Explanation | None:
+def explain(
+    checkpoints: list[Checkpoint], store: Store, split: Split, at_once: int = 1
+) -> Explanation | None:
     """None if the model draws no map, or if no test image shows a tumour."""
     if not checkpoints[0].card.heat_map:
         return None
     folds = [Fold(checkpoint, store, split) for checkpoint in checkpoints]
-    scores = pd.concat(fold.localisation().assign(fold=number) for number, fold in enumerate(folds))
+
+    def of_all_folds(measure: Callable[[Fold], pd.DataFrame]) -> pd.DataFrame:
+        tables = in_threads(measure, folds, at_once)
+        return pd.concat(table.assign(fold=number) for number, table in enumerate(tables))
+
+    scores = of_all_folds(Fold.localisation)
     scores = scores.astype({"row": int, "pointing": float, "inside": float, "dice": float})
-    each = REMOVAL_SAMPLE // len(folds)
-    removal = pd.concat(fold.faithfulness(each).assign(fold=number) for number, fold in enumerate(folds))
+    removal = of_all_folds(lambda fold: fold.faithfulness(REMOVAL_SAMPLE // len(folds)))
     if removal.empty:
         return None
     removal["gain"] = removal["top"] - removal["random"]
     tumours = folds[0].explainer.tumours(split.rows(0, "train"))
     masked = sample(tumours[store.has_mask[tumours]], CROP_SAMPLE)
     crops = {"paper": ("imagenet", True), "ours": ("mri", False)} if len(masked) else {}
+    correlations = [
+        value for fold in folds for value in fold.randomised(ceil(RANDOMISED_SAMPLE / len(folds)))
+    ]
     metrics = MapMetrics(
         method=" / ".join(dict.fromkeys(fold.choice.method for fold in folds)),
         chosen_by="pointing and Dice" if folds[0].choice.thresholds else "faithfulness",
@@ -44,7 +58,7 @@ def explain(checkpoints: list[Checkpoint], store: Store, split: Split) -> Explan
             **removal[["top", "random"]].astype(float).mean().to_dict(),
             gain=Estimate.of_mean(removal["gain"].to_numpy(float), split.groups[removal["row"]], floor=-1),
         ),
-        randomised_correlation=float(np.mean([value for fold in folds for value in fold.randomised()])),
+        randomised_correlation=float(np.mean(correlations)),
         cropped_lesions={name: cropped_lesions(store, masked, *crop) for name, crop in crops.items()},
     )
     if scores.empty:

@@ -2,7 +2,7 @@
 
 import hashlib
 import inspect
-import os
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import metadata
@@ -24,6 +24,10 @@ def keep_features_in(folder: Path | None) -> None:
     """For the rest of this process. Without a folder, as in prediction, nothing is kept."""
     global _folder
     _folder = folder
+
+
+def features_folder() -> Path | None:
+    return _folder
 
 
 class FeatureCache:
@@ -76,7 +80,7 @@ def _read(file: Path) -> Any:
 
 def _write(file: Path, features: np.ndarray) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
-    scratch = file.with_suffix(f".{os.getpid()}")  # another experiment may be writing the same one
+    scratch = file.with_suffix(f".{threading.get_native_id()}")  # another fold may be writing the same one
     with scratch.open("wb") as stream:
         np.save(stream, features)
     scratch.replace(file)

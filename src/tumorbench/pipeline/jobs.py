@@ -55,11 +55,12 @@ class Jobs:
         if not (chosen := selection(model)):
             return []
         code, jobs = digest(self.plans[stage].fingerprint, chosen.fingerprint), []
-        for fold in range(self.split.summary.folds):
+        folds = self.split.summary.folds
+        for fold in range(folds):
             sets = Sets(
                 self._training_rows(chosen.run, fold), self.split.rows(fold, "val"), self.split.groups
             )
-            jobs.append(Job(self._for_data(chosen, sets.train), seed, fold, sets, code=code))
+            jobs.append(Job(self._for_data(chosen, sets.train), seed, fold, sets, code=code, folds=folds))
         return jobs
 
     def _training_rows(self, run: Run, fold: int) -> Rows:

@@ -59,6 +59,7 @@ class Store:
     framing: Framing
     about: About
     digest: str  # of the pixels, masks and labels
+    folder: Path
 
     @classmethod
     def load(cls, folder: Path) -> "Store":
@@ -84,6 +85,7 @@ class Store:
             framing=index.framing,
             about=index.about,
             digest=index.digest,
+            folder=folder,
         )
 
     def by_row(self, values: NDArray[Any], rows: Rows) -> list[NDArray[Any]]:

@@ -28,6 +28,11 @@ class Job:
     sets: Sets
     tuning: Tuning | None = None
     code: str = ""  # the fingerprint of the code and libraries that do the work
+    folds: int = 1  # of the study
+
+    @property
+    def title(self) -> str:
+        return self.run.model if self.folds == 1 else f"{self.run.model} fold {self.fold}"
 
     def key(self, store: Store) -> str:
         """A name that changes with anything that changes the result."""

@@ -2,6 +2,7 @@
 
 import io
 import math
+import multiprocessing
 import zipfile
 from collections.abc import Callable
 from contextlib import suppress
@@ -109,8 +110,10 @@ def fit(
     device: torch.device,
     resume: Path | None = None,
     on_epoch: Callable[[Epoch], None] | None = None,
+    title: str = "",
 ) -> Fitted:
     """Train, and keep the epoch that is best on validation. `resume` holds the state between epochs."""
+    title = title or run.model
     saved = _load(resume) if resume and resume.exists() else None
     _seed(seed, 0)
     model = place(build(run, store.classes, initialise=saved is None), device)
@@ -130,14 +133,15 @@ def fit(
         for name, part in stateful.items():
             part.load_state_dict(saved[name])
         history, best_weights = saved["history"], saved["best_weights"]
-        print(f"{run.model}: resuming after epoch {len(history)}")
+        print(f"{title}: resuming after epoch {len(history)}")
         del saved
 
     # The bar counts pixels, so that its estimate of the time left allows for a growing input.
     costs = [input_size(model, epoch) ** 2 * len(batches) for epoch in range(settings.epochs)]
     layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}, {remaining} left{postfix}"
     done = sum(costs[: len(history)])
-    with tqdm(desc=run.model, total=sum(costs), initial=done, bar_format=layout, disable=None) as bar:
+    hidden = True if multiprocessing.parent_process() else None  # folds side by side would share one line
+    with tqdm(desc=title, total=sum(costs), initial=done, bar_format=layout, disable=hidden) as bar:
         for epoch in range(len(history), settings.epochs):
             if _out_of_patience(history, settings):
                 break
@@ -184,7 +188,7 @@ def fit(
             shown = ", ".join(
                 f"{k} {record[k]:.3f}" for k in ("loss", "val_loss", "val_accuracy") if k in record
             )
-            bar.write(f"{run.model} epoch {epoch + 1}/{settings.epochs}: {shown}")
+            bar.write(f"{title} epoch {epoch + 1}/{settings.epochs}: {shown}")
             if on_epoch:
                 on_epoch(record)
 

@@ -3,17 +3,21 @@
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+import torch
 from filelock import FileLock, Timeout
 
 from tumorbench.errors import UserError
 from tumorbench.files import atomic, remove
 from tumorbench.models.device import describe, pick_device
+from tumorbench.models.frozen import features_folder, keep_features_in
 from tumorbench.store.store import Store
 from tumorbench.training.cluster import run_on_ray
 from tumorbench.training.job import Job, Work
 from tumorbench.training.settings import Compute
+from tumorbench.training.side_by_side import in_processes, share_cores
 
 
 @dataclass(frozen=True)
@@ -54,11 +58,18 @@ class Runner:
         return True
 
     def _run_here(self, work: Work, jobs: list[Job]) -> None:
-        device = pick_device(self.compute.device, self.compute.threads)
-        print(f"{jobs[0].run.model} trains on {describe(device)}")
-        for job in jobs:
-            with atomic(self._result(job)) as unfinished:
-                work(job, self.store, device, unfinished.parent, unfinished)
+        device = pick_device(self.compute.device)
+        sharing = share_cores(jobs[0].run, jobs[0].folds if device.type == "cpu" else 1, self.compute.threads)
+        torch.set_num_threads(sharing.threads)
+        at_once = min(sharing.at_once, len(jobs))
+        together = f", {at_once} folds at a time" if at_once > 1 else ""
+        print(f"{jobs[0].run.model} trains on {describe(device)}{together}", flush=True)
+        if at_once == 1:
+            for job in jobs:
+                _do(work, job, self.store, device, self._result(job))
+            return
+        shared = self.store.folder, sharing.threads, features_folder()
+        in_processes([partial(_do_apart, work, job, self._result(job), *shared) for job in jobs], at_once)
 
     def _run_on_ray(self, work: Work, needed: list[Job], ahead: list[Job]) -> None:
         ahead = [job for job in ahead if not (self._receipt(job).exists() or self._result(job).exists())]
@@ -82,3 +93,14 @@ class Runner:
     def _receipt(self, job: Job) -> Path:
         """It says that the job's result is in DVC's cache, so that nobody runs the job ahead again."""
         return self.scratch / "collected" / job.key(self.store)
+
+
+def _do(work: Work, job: Job, store: Store, device: torch.device, result: Path) -> None:
+    with atomic(result) as unfinished:
+        work(job, store, device, unfinished.parent, unfinished)
+
+
+def _do_apart(work: Work, job: Job, result: Path, store: Path, threads: int, features: Path | None) -> None:
+    """In a process of its own, which maps the same files."""
+    keep_features_in(features)
+    _do(work, job, Store.load(store), pick_device("cpu", threads), result)

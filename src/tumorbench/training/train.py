@@ -28,12 +28,13 @@ FEWEST_ERASED, MOST_ERASED = 5, 128  # validation images in the shortcut check
 def train(job: Job, store: Store, device: torch.device, progress: Path, result: Path) -> None:
     train_rows, val_rows, groups = job.sets
     healthy, val_slices = job.run.healthy_index(store.classes), store.slices(val_rows)
-    fitted = fit(job.run, store, job.sets, job.seed, device, progress / "fit.pt")
+    fitted = fit(job.run, store, job.sets, job.seed, device, progress / "fit.pt", title=job.title)
     validation = infer(fitted.model, store.images, val_slices)
     model, val_features, refit_history = fitted.model, validation.features, []
     if epochs := model.settings.refit_epochs:
         both = Sets(np.union1d(train_rows, val_rows), val_rows[:0], groups)
-        refitted = fit(job.run.changed(epochs=epochs), store, both, job.seed, device, progress / "refit.pt")
+        final = job.run.changed(epochs=epochs)
+        refitted = fit(final, store, both, job.seed, device, progress / "refit.pt", title=job.title)
         model, refit_history = refitted.model, refitted.history
         val_features = infer(model, store.images, val_slices, tta="none").features
 

@@ -58,8 +58,8 @@ def search(job: Job, store: Store, device: torch.device, progress: Path, result:
                 for loss in replayed.losses:
                     report({"val_loss": loss})
             else:
-                print(f"{run.model} trial {trial.number + 1}/{tuning.trials}: {values}")
-                fit(short, store, job.sets, tuning.seed, device, on_epoch=report)
+                print(f"{job.title} trial {trial.number + 1}/{tuning.trials}: {values}")
+                fit(short, store, job.sets, tuning.seed, device, on_epoch=report, title=job.title)
         except (optuna.TrialPruned, Diverged):
             pruned = True
         TrialLog(losses=losses, pruned=pruned).save(log)
