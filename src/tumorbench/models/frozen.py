@@ -3,8 +3,9 @@
 import hashlib
 import inspect
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -15,9 +16,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from tumorbench.files import digest
-from tumorbench.models.inference import batch_size
 
 _folder: Path | None = None
+_held: ContextVar[dict[Path, np.ndarray] | None] = ContextVar("held", default=None)
 
 
 def keep_features_in(folder: Path | None) -> None:
@@ -30,6 +31,17 @@ def features_folder() -> Path | None:
     return _folder
 
 
+@contextmanager
+def holding_features() -> Iterator[None]:
+    """Within the block, models with the same trunk, such as one model's folds, share features in memory."""
+    outer = _held.get()
+    token = _held.set({} if outer is None else outer)
+    try:
+        yield
+    finally:
+        _held.reset(token)
+
+
 class FeatureCache:
     """A file for each image, named after its pixels, in a folder named after all else that its features
     depend on. So a stale one cannot be met, and any may be deleted."""
@@ -39,24 +51,29 @@ class FeatureCache:
 
     def get(self, images: Tensor, compute: Callable[[Tensor], Tensor]) -> Tensor:
         """`images` hold whole numbers up to 255, and `compute` gives float16."""
-        if _folder is None:
+        if torch.compiler.is_exporting():
             return compute(images)
-        kind = images.device.type
+        # At one batch size, an image's features are its own. A small one wastes little on padding.
+        kind, held = images.device.type, _held.get()
+        step = 4 if kind == "cpu" else 64
+        if _folder is None and held is None:
+            return torch.cat([compute(part) for part in images.split(step)])
         precision = torch.is_autocast_enabled(kind) and torch.get_autocast_dtype(kind)
-        folder = _folder / digest(self._identity(compute), kind, precision)
+        folder = (_folder or Path()) / digest(self._identity(compute), kind, precision)
         files = [
             folder / hashlib.sha1(image).hexdigest() for image in images.byte().contiguous().cpu().numpy()
         ]
-        found = {file: _read(file) for file in files}
-        missing = [files.index(file) for file, features in found.items() if features is None]
-        step = batch_size(images.device)
+        found = {} if held is None else held
+        if _folder:
+            found |= {file: features for file in files if (features := _read(file)) is not None}
+        missing = [files.index(file) for file in dict.fromkeys(files) if file not in found]
         for start in range(0, len(missing), step):
             part = missing[start : start + step]
-            # At one batch size, an image's features are its own, and equal those of prediction.
             padded = F.pad(images[part], (0, 0, 0, 0, 0, 0, 0, step - len(part)))
             for place, features in zip(part, compute(padded).cpu().numpy(), strict=False):
                 found[files[place]] = features
-                _write(files[place], features)
+                if _folder:
+                    _write(files[place], features)
         return torch.from_numpy(np.stack([found[file] for file in files])).to(images.device)
 
     def _identity(self, compute: Callable[[Tensor], Tensor]) -> str:

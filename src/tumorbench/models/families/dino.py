@@ -49,18 +49,16 @@ class Model(EvidenceModel, TrunkModel):
         channels, width = self.trunk.num_features, settings.width
         self.tokens = nn.Identity()  # where heat maps read the trunk
         self.project = nn.Linear(channels, width, bias=False)
-        self.blocks = nn.Sequential(
-            nn.BatchNorm2d(width),
-            nn.ReLU(),
-            conv_block(width, width, nn.ReLU),
-            conv_block(width, width, nn.ReLU),
-        )
+        self.activate = nn.Sequential(nn.BatchNorm2d(width), nn.ReLU())
+        self.compare = conv_block(2 * width, width, nn.ReLU)
+        self.refine = conv_block(width, width, nn.ReLU)
+        self.refined = nn.Identity()
         self.evidence_layer = nn.Conv2d(width, UPSCALE**2, 1)
         nn.init.constant_(self.evidence_layer.bias, -3)  # type: ignore[arg-type]
         self.head = nn.Sequential(
-            nn.BatchNorm1d(3 * channels, affine=False),
+            nn.BatchNorm1d(4 * channels, affine=False),
             nn.Dropout(settings.dropout),
-            nn.Linear(3 * channels, HIDDEN),
+            nn.Linear(4 * channels, HIDDEN),
             nn.GELU(),
             nn.Dropout(settings.dropout),
             nn.Linear(HIDDEN, task.classes),
@@ -76,15 +74,19 @@ class Model(EvidenceModel, TrunkModel):
     def evidence(self, images: Tensor) -> Tensor:
         """A tumour class's map is the odds of a lesion at each place, plus that class's log-share."""
         tokens = self.tokens(self.cache.get((images * 255).round(), self._encode).float())
-        features = self.blocks(self.grid(self.project(tokens)))
+        features = self.activate(self.grid(self.project(tokens)))
+        # A head is nearly symmetric, so each place is seen beside its mirror image.
+        features = features + self.compare(torch.cat([features, features.flip(3)], 1))
+        features = self.refined(features + self.refine(features))
         odds = F.pixel_shuffle(in_float32(self.evidence_layer, features), UPSCALE)
 
         # With masks, they alone teach the map. Without, the labels do, as attention.
         found = odds.detach() if self.settings.masks else odds
-        weights = F.avg_pool2d(found.sigmoid(), UPSCALE).flatten(2) + 1e-4
-        patches = tokens[:, self.prefix_tokens :]
-        lesion = (weights / weights.sum(2, keepdim=True) @ patches)[:, 0]
-        logits = in_float32(self.head, torch.cat([tokens[:, 0], patches.mean(1), lesion.float()], 1))
+        lesion = F.avg_pool2d(found.sigmoid(), UPSCALE)
+        around = F.max_pool2d(lesion, 3, 1, 1) - lesion
+        weights = torch.cat([torch.ones_like(lesion), lesion, around], 1).flatten(2) + 1e-4
+        pooled = weights / weights.sum(2, keepdim=True) @ tokens[:, self.prefix_tokens :]
+        logits = in_float32(self.head, torch.cat([tokens[:, 0], pooled.flatten(1).float()], 1))
         shares = logits - logits[:, self.tumours].logsumexp(1, keepdim=True)
 
         healthy = self.pool(odds) - MAP_WEIGHT * (self.pool(odds.detach()) - USUAL_ODDS)
@@ -95,4 +97,4 @@ class Model(EvidenceModel, TrunkModel):
         return super().ignored(has_masks) | {"augment", "paste", "freeze", "head_lr_scale"}
 
     def layers(self) -> dict[str, nn.Module]:
-        return {"early": self.tokens, "middle": self.blocks[2], "last": self.blocks[3]}
+        return {"early": self.tokens, "middle": self.compare, "last": self.refined}
