@@ -27,14 +27,14 @@ stages:
   audit:
     desc: Find copies and patients, and inherit masks
     cmd: python -m stages.audit
-    deps: [artifacts/plan/audit.json, artifacts/data/dataset.zip, artifacts/data/about.json]
+    deps: [artifacts/plan/audit.json, artifacts/data/dataset.zip, artifacts/data/about.json, artifacts/data/locations.json]
     outs: [artifacts/audit]
 
   split:
-    desc: Give each image its role
+    desc: Give each image its role, and read the corrections
     cmd: python -m stages.split
-    deps: [artifacts/plan/split.json, artifacts/data/dataset.zip, artifacts/audit]
-    outs: [artifacts/split]
+    deps: [artifacts/plan/split.json, artifacts/data/dataset.zip, artifacts/data/locations.json, artifacts/audit]
+    outs: [artifacts/split, artifacts/corrections]
 
   preprocess:
     desc: Decode every image once
@@ -58,6 +58,7 @@ stages:
       - artifacts/selected/${item}.json
       - artifacts/store
       - artifacts/split
+      - artifacts/corrections/seen.json
       outs:
       - artifacts/tune/${item}
 
@@ -71,6 +72,7 @@ stages:
     - artifacts/tune/${item.model}
     - artifacts/store
     - artifacts/split
+    - artifacts/corrections/seen.json
     outs:
     - artifacts/train/${item.model}-${item.seed}
 
@@ -84,6 +86,8 @@ stages:
     - artifacts/train/${item.model}-${item.seed}
     - artifacts/store
     - artifacts/split
+    - artifacts/corrections/all.json
+    - artifacts/data/locations.json
     - artifacts/external
     outs:
     - artifacts/results/evaluate/${item.model}-${item.seed}
@@ -114,14 +118,30 @@ stages:
       - artifacts/train/${item}-${seeds[0]}
       - artifacts/store
       - artifacts/split
+      - artifacts/corrections/all.json
       outs:
       - artifacts/results/explain/${item}
 
   ensemble:
     desc: Average the other models, if `ensemble` is selected
     cmd: python -m stages.ensemble
-    deps: [artifacts/plan/ensemble.json, artifacts/train, artifacts/results, artifacts/store, artifacts/split, artifacts/external]
+    deps: [artifacts/plan/ensemble.json, artifacts/train, artifacts/results, artifacts/store, artifacts/split, artifacts/corrections/all.json, artifacts/external]
     outs: [artifacts/ensemble]
+
+  review:
+    desc: List the tested cases, and write the page for going through them
+    cmd: python -m stages.review
+    deps:
+    - artifacts/plan/review.json
+    - artifacts/data/locations.json
+    - artifacts/data/subgroups.json
+    - artifacts/audit
+    - artifacts/split
+    - artifacts/corrections/all.json
+    - artifacts/store
+    - artifacts/results
+    - artifacts/ensemble
+    outs: [artifacts/review]
 
   compare:
     desc: Write the metrics, the charts and the report
@@ -132,6 +152,7 @@ stages:
     - artifacts/data/subgroups.json
     - artifacts/audit
     - artifacts/split
+    - artifacts/corrections/all.json
     - artifacts/store
     - artifacts/external
     - artifacts/tune

@@ -8,6 +8,7 @@ external: none  # a second dataset to test on: a name, such as lgg, or a local p
 external_ids: shared  # or separate, if it only happens to number its patients alike
 healthy_class: notumor  # or none
 subgroups: []  # columns of the manifest to score by, such as [sex, age, scanner]
+corrections: none  # a table of cases to relabel or exclude, as the review page saves it
 split: auto  # grouped, published or paper; auto is grouped, except under the paper recipe
 split_seed: 42
 folds: 1  # more than 1 is grouped cross-validation
@@ -15,7 +16,7 @@ validation: auto  # its share of what is not tested; auto is 0.125, or 0.2 under
 recipe: auto  # demo, fast, full or paper; auto is demo for phantoms, else fast
 panels: auto  # whether scans appear in the report; auto is no for own data
 model: all  # or one name from `models`
-models:  # also resnet, lesion, lesion_lite, dino, cnn, vit_scratch, notumor, ensemble, or any timm tag
+models:  # also resnet, lesion, lesion_lite, dino, cnn, vit_scratch, notumor, ensemble, any timm tag, or a file in custom/
 - vit
 - deit
 - swin

@@ -4,6 +4,7 @@ from tumorbench import paths
 from tumorbench.audit.run import audit
 from tumorbench.datasets.about import About
 from tumorbench.datasets.bundle import open_bundle
+from tumorbench.datasets.locations import Locations
 from tumorbench.pipeline.inputs import Input
 from tumorbench.pipeline.stage import stage
 
@@ -14,6 +15,7 @@ def main(*, reference: Input, layout: str, series: list[str]) -> None:
     found = result.summary = result.summary.model_copy(
         update={"synthetic": About.load(paths.ABOUT).synthetic}
     )
+    result.images["path"] = Locations.load(paths.LOCATIONS).paths  # the bundle renames some
     result.save(paths.AUDIT)
     reference.verify()
     print(f"{found.images:,} images in {found.groups:,} groups, {found.matched_to_reference:,} matched")

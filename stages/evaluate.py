@@ -7,16 +7,24 @@ from tumorbench.process import preload_torch
 
 @stage
 def main(model: str, seed: int) -> None:
-    if not selection(model):
+    if not (chosen := selection(model)):
         return skip(paths.evaluation(model, seed), paths.model_card(model, seed))
-    preload_torch()
+    if not chosen.run.is_outside:
+        preload_torch()
     from tumorbench.evaluation.external import External
     from tumorbench.evaluation.outputs import write_evaluation
-    from tumorbench.evaluation.scoring import score
-    from tumorbench.pipeline.trained import checkpoints
-    from tumorbench.splitting.split import Split
-    from tumorbench.store.store import Store
+    from tumorbench.splitting.corrected import load_corrected
 
-    store, split = Store.load(paths.STORE), Split.load(paths.SPLIT)
-    folds, at_once = checkpoints(model, seed, split.summary.folds)
-    write_evaluation(model, seed, score(folds, store, split, External.load(paths.EXTERNAL), at_once))
+    (store, split), external = load_corrected(), External.load(paths.EXTERNAL)
+    if chosen.run.is_outside:
+        from tumorbench.datasets.locations import Finder, Locations
+        from tumorbench.evaluation.outside import score_outside
+
+        scores = score_outside(chosen.run, Finder(Locations.load(paths.LOCATIONS)), store, split)
+    else:
+        from tumorbench.evaluation.scoring import score
+        from tumorbench.pipeline.trained import checkpoints
+
+        folds, at_once = checkpoints(model, seed, split.summary.folds)
+        scores = score(folds, store, split, external, at_once)
+    write_evaluation(model, seed, scores, store, split, external)

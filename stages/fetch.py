@@ -2,6 +2,7 @@
 
 from tumorbench import paths
 from tumorbench.datasets.bundle import write_bundle
+from tumorbench.datasets.locations import Locations
 from tumorbench.datasets.reading import Reading
 from tumorbench.datasets.subgroups import Subgroups
 from tumorbench.pipeline.inputs import Input
@@ -15,6 +16,7 @@ def main(*, dataset: str, source: Input, layout: str, series: list[str], subgrou
     about = images.about or source_of(dataset).about
     Subgroups.of(images, subgroups).save(paths.SUBGROUPS)
     write_bundle(images, paths.BUNDLE)
+    Locations.of(images, is_download=source.path is None).save(paths.LOCATIONS)
     about.save(paths.ABOUT)
     reading = Reading.of(images)
     reading.save(paths.READING)

@@ -2,13 +2,13 @@
 
 from tumorbench import paths
 from tumorbench.files import write_json
-from tumorbench.pipeline.stage import selection, skip, stage
+from tumorbench.pipeline.stage import skip, stage, trains
 from tumorbench.process import preload_torch
 
 
 @stage
 def main(model: str, seed: int) -> None:
-    if not selection(model):
+    if not trains(model):
         return skip(paths.profile(model), paths.timings(model))
     preload_torch()
     from tumorbench.evaluation.profile import count, time_model

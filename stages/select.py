@@ -3,9 +3,10 @@
 from typing import Any
 
 from tumorbench import paths
+from tumorbench.pipeline.custom import Custom
 from tumorbench.pipeline.inputs import Input
 from tumorbench.pipeline.preflight import preflight
-from tumorbench.pipeline.selection import note_unused, select
+from tumorbench.pipeline.selection import note_unused, select, select_table
 from tumorbench.pipeline.stage import Selection, skip, stage
 from tumorbench.settings.resolve import check_names, resolve
 from tumorbench.training.settings import Compute, Tuning
@@ -21,15 +22,20 @@ def main(
     train: dict[str, Any],
     arch: dict[str, dict[str, Any]],
     weights: list[Input],
+    custom: dict[str, Custom],
+    custom_names: list[str],
     tune: Tuning,
     compute: Compute,
 ) -> None:
     def resolved(model: str) -> Selection:
-        own = arch.get(model, {})
-        return select(resolve(model, recipe, healthy_class, **train | own), own, tune.enabled)
+        own, file = arch.get(model, {}), custom.get(model)
+        if file and not file.code:
+            return select_table(model, file, recipe, healthy_class, own)
+        code, uses = (file.code, file.uses) if file else (None, None)
+        return select(resolve(model, recipe, healthy_class, code, **train | own), own, tune.enabled, uses)
 
-    check_names(models, selected, train, arch)
-    selections = preflight(selected, models, resolved, compute)
+    check_names(models, selected, train, arch, custom_names)
+    selections = preflight(selected, models, resolved, compute, custom)
     note_unused(train, selections)
     skip(*map(paths.selection, models))
     for model, chosen in selections.items():

@@ -4,13 +4,13 @@ import shutil
 
 from tumorbench import paths
 from tumorbench.errors import UserError
-from tumorbench.pipeline.stage import selection, skip, stage
+from tumorbench.pipeline.stage import skip, stage, trains
 from tumorbench.process import preload_torch
 
 
 @stage
 def main(model: str, seed: int) -> None:
-    if not selection(model):
+    if not trains(model):
         return skip(paths.training(model, seed))
     preload_torch()
     from tumorbench.pipeline.jobs import Jobs

@@ -1,13 +1,13 @@
 """Search one model's hyperparameters, if `tune.enabled` is set."""
 
 from tumorbench import paths
-from tumorbench.pipeline.stage import selection, skip, stage
+from tumorbench.pipeline.stage import skip, stage, trains
 from tumorbench.training.settings import Search, Searches, Tuning
 
 
 @stage
 def main(model: str, *, tune: Tuning) -> None:
-    if not (tune.enabled and selection(model)):
+    if not (tune.enabled and trains(model)):
         return skip(paths.tuning(model))
     from tumorbench.pipeline.jobs import Jobs
     from tumorbench.training.tuning import RESULT, search

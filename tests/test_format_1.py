@@ -75,9 +75,12 @@ def test_a_checkpoint_scores_its_store_again(old):
 
 def test_an_audit_opens_whole(old, tmp_path):
     Audit.load(old / "audit").save(tmp_path)
-    assert {file.name: file.read_bytes() for file in tmp_path.iterdir()} == {
-        file.name: file.read_bytes() for file in (old / "audit").iterdir()
-    }
+    for name in ("matches.csv", "links.csv", "masks.npy"):
+        assert (tmp_path / name).read_bytes() == (old / "audit" / name).read_bytes()
+    theirs, ours = (json.loads((folder / "audit.json").read_text()) for folder in (old / "audit", tmp_path))
+    assert ours == theirs | {"format": 2}
+    theirs, ours = ((folder / "images.csv").read_text().splitlines() for folder in (old / "audit", tmp_path))
+    assert ours[1:] == [f"{line}," for line in theirs[1:]] and ",published_split," in ours[0]
 
 
 def test_weights_without_a_checksum_are_still_refused_if_not_finite(old, tmp_path):

@@ -23,6 +23,9 @@ Model = Annotated[str, Argument(help="A checkpoint folder, or a model's name in 
 Series = Annotated[
     list[str] | None, Option(help="Part of the name of the series to take. Repeat it to give others to try.")
 ]
+TrustCode = Annotated[
+    bool, Option("--trust-code", help="Run the code in the checkpoint of another study's custom network.")
+]
 
 
 def _checkpoint(model: str) -> Path:
@@ -34,24 +37,25 @@ def _checkpoint(model: str) -> Path:
 
     if is_trained(Path(model)):
         return Path(model)
-    for study in (Path.cwd(), *Path.cwd().parents):
-        if (study / paths.PARAMS).exists() and (study / paths.STAGES).exists():
-            params = read_params(study / paths.PARAMS, Schedule)
-            # Checkpoints of models and seeds that were dropped stay on disk, and may be from other data.
-            current = [
-                study / paths.made(name, paths.training(name, seed))
-                for name in params.models
-                for seed in params.seeds
-            ]
-            ready = {folder.name: folder for folder in current if is_trained(folder)}
-            if folder := ready.get(f"{model}-{params.seeds[0]}") or ready.get(model):
-                _warn_of_other_code(study)
-                return folder
-            raise UserError(
-                f"{model} is not a checkpoint folder or a trained model of this study. "
-                f"Trained: {', '.join(sorted(ready)) or 'none yet; run `dvc repro`'}."
-            )
-    raise UserError(f"{model} is not a checkpoint folder (one with a card.json), and this is not a study.")
+    if not (study := paths.enclosing_study()):
+        raise UserError(
+            f"{model} is not a checkpoint folder (one with a card.json), and this is not a study."
+        )
+    params = read_params(study / paths.PARAMS, Schedule)
+    # Checkpoints of models and seeds that were dropped stay on disk, and may be from other data.
+    current = [
+        study / paths.made(name, paths.training(name, seed))
+        for name in params.models
+        for seed in params.seeds
+    ]
+    ready = {folder.name: folder for folder in current if is_trained(folder)}
+    if not (folder := ready.get(f"{model}-{params.seeds[0]}") or ready.get(model)):
+        raise UserError(
+            f"{model} is not a checkpoint folder or a trained model of this study. "
+            f"Trained: {', '.join(sorted(ready)) or 'none yet; run `dvc repro`'}."
+        )
+    _warn_of_other_code(study)
+    return folder
 
 
 def _warn_of_other_code(study: Path) -> None:
@@ -139,6 +143,7 @@ def predict(
     masks: Annotated[Path | None, Option(help="Write the lesion's outlines into this new folder.")] = None,
     demo: Annotated[bool, Option("--demo", help="Allow a model that was trained on phantoms.")] = False,
     device: Annotated[str, Option(help="auto, cpu, cuda or mps.")] = "auto",
+    trust_code: TrustCode = False,
 ) -> None:
     """Print a CSV row for each picture, series or volume. Exits with 1 if any file could not be read."""
     folder = _checkpoint(model)
@@ -150,7 +155,7 @@ def predict(
     from tumorbench.predict import Predictor
     from tumorbench.predict.table import print_table
 
-    predictor = Predictor(folder, device, demo)
+    predictor = Predictor(folder, device, demo, trust_code)
     if predictor.card.data.synthetic:
         print("A demonstration: this model was trained on synthetic phantoms.", file=sys.stderr)
     found = predictor.stream(files, method if maps else None, bool(masks), slices, series or [])
@@ -160,16 +165,47 @@ def predict(
 
 
 @app.command()
-def export(model: Model, out: Annotated[Path, Argument(help="The ONNX file to write.")]) -> None:
+def export(
+    model: Model,
+    out: Annotated[Path, Argument(help="The ONNX file to write.")],
+    trust_code: TrustCode = False,
+) -> None:
     """Export a model to ONNX, and check it against PyTorch in ONNX Runtime."""
     folder = _checkpoint(model)
-    if out.suffix.lower() != ".onnx":
-        raise UserError(f"{out} must end in .onnx.")
-    if out.exists() or out.is_symlink():
-        raise UserError(f"{out} exists already. Name a new file, or delete that one.")
+    outputs.check_file(out, ".onnx")
     from tumorbench.export import export as write
 
-    print(f"Wrote {out}. ONNX Runtime and PyTorch differ by at most {write(folder, out):.1e}.")
+    print(f"Wrote {out}. ONNX Runtime and PyTorch differ by at most {write(folder, out, trust_code):.1e}.")
+
+
+@app.command()
+def split(out: Annotated[Path, Argument(help="The CSV file to write.")]) -> None:
+    """Write this study's split as a manifest: to train on elsewhere, or to pin it as `source`."""
+    if not (study := paths.enclosing_study()):
+        raise UserError("This is not a study. Run the command in one, after `dvc repro split`.")
+    outputs.check_file(out, ".csv")
+    from tumorbench.settings.params import read_params
+    from tumorbench.settings.study import Study
+    from tumorbench.split_table import SplitTable
+
+    found, params = SplitTable(study), read_params(study / paths.PARAMS, Study)
+    source, unpacked = study / Path(params.source).expanduser(), out.with_name(f"{out.stem}-images")
+    if source.is_dir() and out.resolve().is_relative_to(source.resolve()):
+        raise UserError(
+            f"{out} lies inside {params.source}, where it would be read as data. Name another place."
+        )
+    if found.locations.in_zip and unpacked.exists():
+        raise UserError(
+            f"{unpacked} exists already, and the zipped images would go there. Name another file."
+        )
+    table = found.write(out, unpacked)
+    print(f"Wrote {out}: {len(table):,} images, with {', '.join(table.columns)}.")
+    if found.locations.in_zip:
+        print(f"The images lay in a zip, and are now also in {unpacked}.")
+    if found.split.uncorrected:
+        print("The corrections are applied in it. As `source`, it needs -S corrections=none.")
+    if fault := found.fault_as_source(out, params.series):
+        print(f"It cannot serve as `source`: {fault}")
 
 
 @app.command()

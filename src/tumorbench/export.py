@@ -4,6 +4,7 @@ import contextlib
 import io
 import json
 import logging
+import textwrap
 import warnings
 from pathlib import Path
 
@@ -15,22 +16,29 @@ from torch.nn import functional as F
 from tumorbench.errors import UserError
 from tumorbench.files import atomic
 from tumorbench.models.checkpoint import Checkpoint
+from tumorbench.models.ensemble import Ensemble, load_model
 from tumorbench.models.evidence import EvidenceModel
-from tumorbench.models.inference import classify
+from tumorbench.models.inference import classify, shrunk
 
 TOLERANCE = 1e-3
 
 
 class _Graph(nn.Module):
-    """The network with its test-time views and its temperature."""
+    """The network with its test-time views and its temperature, or the mean of several such."""
 
-    def __init__(self, checkpoint: Checkpoint) -> None:
+    def __init__(self, source: Checkpoint | Ensemble) -> None:
         super().__init__()
-        self.model, self.card = checkpoint.model, checkpoint.card
+        self.size, self.temperature = source.size, source.card.thresholds.temperature
+        self.model = source.model if isinstance(source, Checkpoint) else None
+        self.members = nn.ModuleList(map(_Graph, source.members) if isinstance(source, Ensemble) else [])
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
-        scores, evidence = classify(self.model, images, self.model.settings.tta)
-        probabilities = (scores / self.card.thresholds.temperature).softmax(1)
+        images = shrunk(images, self.size)
+        if self.model is not None:
+            scores, evidence = classify(self.model, images, self.model.settings.tta)
+        else:
+            scores, evidence = torch.stack([member(images)[0] for member in self.members]).mean(0).log(), None
+        probabilities = (scores / self.temperature).softmax(1)
         return (probabilities,) if evidence is None else (probabilities, evidence)
 
 
@@ -39,7 +47,7 @@ def _examples(count: int, size: int) -> Tensor:
     return F.interpolate(blotches, size, mode="bilinear")
 
 
-def export(folder: Path, target: Path) -> float:
+def export(folder: Path, target: Path, trust_code: bool = False) -> float:
     """Write `target` if it agrees with PyTorch at two other batch sizes. Returns the largest difference."""
     try:
         import onnxruntime
@@ -47,31 +55,32 @@ def export(folder: Path, target: Path) -> float:
     except ImportError as error:
         raise UserError("Export needs the `onnx` extra: pip install '.[onnx]' in a clone.") from error
 
-    checkpoint = Checkpoint.load(folder, torch.device("cpu"))
-    card, graph = checkpoint.card, _Graph(checkpoint).eval().requires_grad_(False)
-    size = checkpoint.model.settings.size
-    outputs = (
-        ["probabilities", "evidence"] if isinstance(checkpoint.model, EvidenceModel) else ["probabilities"]
-    )
+    source = load_model(folder, torch.device("cpu"), trust_code)
+    card, size, graph = source.card, source.size, _Graph(source).eval().requires_grad_(False)
+    outputs = ["probabilities", "evidence"] if isinstance(graph.model, EvidenceModel) else ["probabilities"]
     for library in ("torch.onnx", "onnxscript"):
         logging.getLogger(library).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
-        program = torch.onnx.export(
-            graph,
-            (_examples(2, size),),
-            input_names=["images"],
-            output_names=outputs,
-            dynamic_shapes=({0: torch.export.Dim.DYNAMIC},),
-            dynamo=True,
-            verbose=False,
-        )
+        try:
+            program = torch.onnx.export(
+                graph,
+                (_examples(2, size),),
+                input_names=["images"],
+                output_names=outputs,
+                dynamic_shapes=({0: torch.export.Dim.DYNAMIC},),
+                dynamo=True,
+                verbose=False,
+            )
+        except torch.onnx.OnnxExporterError as error:
+            cause = textwrap.shorten(str(error.__cause__ or error), 400)
+            raise UserError(f"PyTorch cannot export {card.run.model} to ONNX. {cause}") from error
     assert program is not None
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # stack traces, which name this machine's folders
     metadata = program.model.metadata_props
     metadata |= {
         "classes": json.dumps(card.classes),
-        "card": card.model_dump_json(),
+        "card": card.model_dump_json(exclude={"run": {"code"}}),
         "use": "A synthetic demonstration."
         if card.data.synthetic
         else "Research only. Not a medical device.",

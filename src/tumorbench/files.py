@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -61,3 +62,17 @@ def digest(*parts: object) -> str:
 def spreadsheet_text(text: str) -> str:
     """Put an apostrophe before text that a spreadsheet would otherwise run as a formula."""
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def plain_text(cell: str) -> str:
+    """The inverse of `spreadsheet_text`."""
+    return re.sub(r"^'(?=\s*[=+\-@])", "", cell)
+
+
+def write_csv(path: Path, table: Any, **options: Any) -> None:
+    """Write a pandas table that holds a user's text."""
+    safe = table.map(lambda cell: spreadsheet_text(cell) if isinstance(cell, str) else cell)
+    with atomic(path) as scratch:
+        safe.rename(columns=spreadsheet_text).to_csv(
+            scratch, index=False, lineterminator="\n", errors="replace", **options
+        )

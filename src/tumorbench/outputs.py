@@ -19,6 +19,13 @@ def check_folder(folder: Path, option: str, inputs: list[Path], replaces_own: bo
             raise UserError(f"{folder} holds files that would be lost. Name a new folder with {option}.")
 
 
+def check_file(file: Path, suffix: str) -> None:
+    if file.suffix.lower() != suffix:
+        raise UserError(f"{file} must end in {suffix}.")
+    if file.exists() or file.is_symlink():
+        raise UserError(f"{file} exists already. Name a new file, or delete that one.")
+
+
 def _folders_read(inputs: list[Path]) -> set[Path]:
     """Those that are named, and those in which a manifest's images lie, apart from the current one."""
     from tumorbench.datasets.finding import input_files

@@ -9,26 +9,38 @@ RESUME = WORKSPACE / ".resume"
 FEATURES = RESUME / "features"  # of frozen trunks
 PARAMS = Path("params.yaml")
 STAGES = Path("stages")
+CUSTOM = Path("custom")
 
+ARTIFACTS = Path("artifacts")
 PLANS = Path("artifacts/plan")
 SELECTED = Path("artifacts/selected")
 CHECKED = Path("artifacts/checked")
 BUNDLE = Path("artifacts/data/dataset.zip")
 ABOUT = Path("artifacts/data/about.json")
+LOCATIONS = Path("artifacts/data/locations.json")
 READING = Path("artifacts/data/reading.json")
 SUBGROUPS = Path("artifacts/data/subgroups.json")
 AUDIT = Path("artifacts/audit")
 SPLIT = Path("artifacts/split")
+CORRECTIONS = Path("artifacts/corrections/all.json")
+SEEN_CORRECTIONS = Path("artifacts/corrections/seen.json")  # those of training and validation images
 STORE = Path("artifacts/store")
 EXTERNAL = Path("artifacts/external")
 
 ENSEMBLE = "ensemble"  # the model
 ENSEMBLE_OUTPUTS = Path("artifacts/ensemble")
 
+REVIEW = Path("artifacts/review")
 METRICS = Path("metrics")
 CHARTS = Path("plots/charts")
 PANELS = Path("plots/panels")
 REPORT = Path("plots/report.html")
+
+
+def enclosing_study() -> Path | None:
+    """The study in which a command is run."""
+    folders = Path.cwd(), *Path.cwd().parents
+    return next((one for one in folders if (one / PARAMS).exists() and (one / STAGES).exists()), None)
 
 
 def of_user(text: str) -> Path:
@@ -38,7 +50,7 @@ def of_user(text: str) -> Path:
 
 def made(model: str, path: Path) -> Path:
     """Where one of a model's outputs really is. The ensemble's stage reads the usual folders."""
-    return ENSEMBLE_OUTPUTS / path.relative_to("artifacts") if model == ENSEMBLE else path
+    return ENSEMBLE_OUTPUTS / path.relative_to(ARTIFACTS) if model == ENSEMBLE else path
 
 
 def plan(stage: str) -> Path:

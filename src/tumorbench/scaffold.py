@@ -7,7 +7,7 @@ from pathlib import Path
 from tumorbench.errors import UserError
 
 PACKAGE = Path(__file__).parent
-FILES = ("dvc.yaml", "params.yaml", ".gitignore", ".dvcignore", "data/README.md")
+FILES = ("dvc.yaml", "params.yaml", ".gitignore", ".dvcignore", "data/README.md", "custom/mynet.py")
 FOLDERS = ("stages", "templates")
 
 
@@ -30,8 +30,9 @@ def init(folder: Path) -> bool:
     shutil.copytree(PACKAGE, folder / "src" / "tumorbench", ignore=skipped)
     for name in FOLDERS:
         shutil.copytree(study / name, folder / name, ignore=skipped)
-    (folder / "data").mkdir()
+    shutil.copyfile(PACKAGE / "study_readme.md", folder / "README.md")
     for name in FILES:
+        (folder / name).parent.mkdir(exist_ok=True)
         shutil.copyfile(study / name, folder / name)
     (folder / "data.dvc").write_text("outs:\n- path: data\n  cache: false\n  hash: md5\n")
 

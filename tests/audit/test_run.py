@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from scipy.cluster.hierarchy import DisjointSet
 
-from tumorbench.audit.run import audit, load_masks, overlap
+from tumorbench.audit.run import Audit, audit, load_masks, overlap
 from tumorbench.sources.phantoms.cohort import generate
 
 
@@ -150,7 +150,10 @@ def test_shortcut(collect, telling, accuracy):
 
 def test_formulas_stay_text(scan, collect, tmp_path):
     audit(collect([{"image": scan(0)[0], "path": "=1.png", "label": "@a", "patient": "-2"}])).save(tmp_path)
-    assert (tmp_path / "images.csv").read_text() == "path,label,split,group,patient\n'=1.png,'@a,,0,'-2\n"
+    assert (tmp_path / "images.csv").read_text() == (
+        "path,label,published_split,group,patient,reference_label\n'=1.png,'@a,,0,'-2,\n"
+    )
+    assert list(Audit.load(tmp_path).images.iloc[0, [0, 1, 4]]) == ["=1.png", "@a", "-2"]
     assert len(load_masks(tmp_path)) == 0
 
 

@@ -56,7 +56,7 @@ def test_a_crop_loses_a_lesion_in_the_corner_more_often_than_one_in_the_middle(t
 
 
 def test_a_model_that_finds_planted_lesions_beats_the_controls(toy, toy_lesion):
-    found = explain([Checkpoint.load(toy_lesion, CPU)], toy, SPLIT)
+    found, _ = explain([Checkpoint.load(toy_lesion, CPU)], toy, SPLIT)
     scores = {name: part["all"] for name, part in found.metrics.localisation.items()}
     assert set(found.scores["row"]) == set(TEST[toy.has_mask[TEST]])
     assert scores["chosen"].pointing.value > 0.9 and scores["chosen"].dice.value > 0.7
@@ -71,7 +71,7 @@ def test_wrong_test_masks_fail_the_controls(toy_lesion, tmp_path):
     def misplace(row, square):
         return Square(square.image, np.roll(square.mask, 32, 0)) if row in TEST and row % 3 < 2 else square
 
-    found = explain([Checkpoint.load(toy_lesion, CPU)], toy_store(tmp_path / "s", misplace), SPLIT)
+    found, _ = explain([Checkpoint.load(toy_lesion, CPU)], toy_store(tmp_path / "s", misplace), SPLIT)
     assert found.metrics.beats_controls is False
 
 
@@ -96,7 +96,7 @@ def test_without_masks_the_method_is_chosen_by_faithfulness(toy_lesion, tmp_path
     )
     choice = choose_map(Explainer(checkpoint.model, bare, SETS.train, 2), SETS.val, SETS.groups)
     card = checkpoint.card.model_copy(update={"heat_map": choice})
-    found = explain([Checkpoint(checkpoint.model, card, checkpoint.features)], bare, SPLIT)
+    found, _ = explain([Checkpoint(checkpoint.model, card, checkpoint.features)], bare, SPLIT)
     assert choice.beats_controls is found.metrics.beats_controls is None
     assert (found.metrics.chosen_by, found.metrics.localisation) == ("faithfulness", {})
     assert found.cases["dice"].isna().all()

@@ -1,12 +1,15 @@
+import shutil
+
 import numpy as np
 import pytest
 import timm
 import torch
 from safetensors.torch import save_file
-from toys import CLASSES, CPU, SETS, TEST, same_weights, toy_run
+from toys import CLASSES, CPU, SETS, TEST, same_weights, toy_run, trained
 
 from tumorbench.errors import UserError
 from tumorbench.models.build import build
+from tumorbench.models.ensemble import load_model
 from tumorbench.models.families import dino
 from tumorbench.models.frozen import keep_features_in
 from tumorbench.models.inference import infer
@@ -73,3 +76,16 @@ def test_a_damaged_file_of_features_is_made_again(toy, run, encoded, tmp_path):
 def test_a_trunk_without_patches_is_refused():
     with pytest.raises(UserError, match="needs a vision transformer"):
         build(toy_run("dino", tag="resnet18"), CLASSES)
+
+
+def test_folds_share_one_pass_through_the_trunk_when_they_predict(toy, run, encoded, tmp_path):
+    for fold in range(2):
+        shutil.move(
+            trained(run.changed(epochs=1), toy, tmp_path / str(fold), fold), tmp_path / f"fold-{fold}"
+        )
+    keep_features_in(None)
+    model = load_model(tmp_path, CPU)
+    due = np.mean([member.predict(toy.images, TEST).calibrated for member in model.members], axis=0)
+    encoded.clear()
+    np.testing.assert_allclose(model.predict(toy.images, TEST).calibrated, due)
+    assert sum(encoded) == len(TEST)

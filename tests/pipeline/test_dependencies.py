@@ -49,6 +49,7 @@ def test_an_edit_reaches_the_stages_that_use_the_file_and_no_others(study):
         "settings/recipes.py": {"select"},
         "models/families/lesion.py": {"select"},  # which passes it on to that family's models
         "report/templates/summary.html": {"compare"},
+        "review/templates/review.js": {"review"},
         "evaluation/templates/model_card.md": {"evaluate", "ensemble"},
         "sources/named/brisc.py": {"select", "fetch", "audit", "external"},
         "splitting/assign.py": {"split"},

@@ -3,6 +3,7 @@
 import csv
 
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
 from scipy.special import softmax
@@ -10,6 +11,8 @@ from studies import call, models_trained, read, set_params
 
 from tumorbench.errors import UserError
 from tumorbench.evaluation.scores import Scores
+from tumorbench.export import export
+from tumorbench.formats.images import read_image
 from tumorbench.predict import Predictor
 from tumorbench.scaffold import init
 from tumorbench.settings.study import load_study
@@ -71,7 +74,15 @@ def test_predict_gives_evaluations_scores_and_averages_the_folds(study, tmp_path
     ours = [[float(value) for key, value in row.items() if key.startswith("p_")] for row in rows]
     np.testing.assert_allclose(ours, np.mean(by_fold, axis=0), atol=1e-5)
     assert len(list((tmp_path / "masks").glob("*.png"))) == 20
-    assert "members" in call(study, "tumorbench", "export", f"{CHECKPOINT}/fold-0", "a.onnx", succeeds=False)
+
+
+def test_export_gives_the_same_mean(study, tmp_path):
+    files, predictor = sorted((study.parent / "data").rglob("*.png"))[:8], Predictor(study / CHECKPOINT)
+    export(study / CHECKPOINT, tmp_path / "mean.onnx")
+    images = predictor.inputs(map(read_image, files))
+    (found,) = onnxruntime.InferenceSession(tmp_path / "mean.onnx").run(None, {"images": images})
+    due = [list(one.probabilities.values()) for one in predictor.predict(*files)]
+    np.testing.assert_allclose(found, due, atol=0.02)  # `predict` may use half precision
 
 
 def test_dropping_it_retrains_nothing_and_leaves_no_trace(study):

@@ -17,10 +17,11 @@ from tumorbench.evaluation.cost import Cost
 from tumorbench.evaluation.external import GROUPS, PATIENTS, STORE, SUMMARY, External, ExternalSummary
 from tumorbench.evaluation.metrics import assess
 from tumorbench.evaluation.scores import FittedRun, Scores
-from tumorbench.explain.result import Explanation, MapMetrics
+from tumorbench.explain.result import Explanation, MapMetrics, SmallMaps
 from tumorbench.report.results import Results
 from tumorbench.settings.resolve import resolve
 from tumorbench.splitting.split import Split, SplitSummary
+from tumorbench.store.corrections import Corrections
 from tumorbench.store.store import Framing, Square, write_store
 from tumorbench.training.settings import Searches
 
@@ -99,7 +100,7 @@ def make_explanation(classes, masks, beats):
     }
 
 
-def write_model(name, classes, folds, masks, beats, tuned):
+def write_model(name, tested, classes, folds, masks, beats, tuned):
     gflops = 0 if name == "notumor" else len(name) / 4
     Cost(parameters=5000, gflops=gflops, blocks=2, counted="One MAC is two FLOPs.").save(paths.profile(name))
     if name == "notumor":
@@ -115,6 +116,7 @@ def write_model(name, classes, folds, masks, beats, tuned):
     }
     metrics = MapMetrics(**make_explanation(classes, masks, beats))
     Explanation(metrics, pd.DataFrame(cases), pd.DataFrame({"row": [0]})).save(paths.explanation(name))
+    SmallMaps(tested, tested, 0 * tested, np.stack(maps[:1] * len(tested))).save(paths.explanation(name))
     trials = [
         {"number": number, "state": state, "loss": loss, "params": {"lr": 10.0**-number}}
         for number, (state, loss) in enumerate([("complete", 0.9), ("pruned", 1.2), ("complete", 0.5)])
@@ -180,6 +182,7 @@ def write_data(images, classes, folds, kind, masks, own, external, rng):
         kind=kind, folds=folds, grouped_validation=True, has_reference=masks, fingerprint="f00d", caveats=[]
     )
     summary.save(paths.SPLIT / "split.json")
+    Corrections().save(paths.CORRECTIONS)
     images.to_csv(paths.SPLIT / "split.csv", index=False)
 
 
@@ -193,7 +196,9 @@ def write_artifacts(
     rng, images = np.random.default_rng(0), make_split(count, classes, folds, leaks)
     write_data(images, classes, folds, "published" if leaks else "grouped", masks, own, own, rng)
     for name, errors in models.items():
-        write_model(name, classes, folds, masks, beats, tuned=own)
+        write_model(
+            name, np.flatnonzero(Split.load(paths.SPLIT).tested), classes, folds, masks, beats, tuned=own
+        )
         runs = [make_run(name, "paper" if own else "demo", masks, local_weights=own)] * folds
         for index, seed in enumerate(seeds):
             planted = errors | {"test": errors["test"] + 6 * index}

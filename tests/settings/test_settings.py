@@ -22,7 +22,7 @@ def study_with(tmp_path, **changes):
         yaml.safe_dump(yaml.safe_load((ROOT / "params.yaml").read_text()) | changes)
     )
     study = load_study(tmp_path / "params.yaml")
-    check_names(study.models, study.selected, study.train, study.arch)
+    check_names(study.models, study.selected, study.train, study.arch, [])
     own = {model: study.arch.get(model, {}) for model in study.selected}
     return study, {
         model: select(

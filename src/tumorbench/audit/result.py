@@ -6,14 +6,14 @@ from pathlib import Path
 import pandas as pd
 
 from tumorbench.audit.masks import Masks, load_masks
-from tumorbench.files import atomic, spreadsheet_text, write_json
+from tumorbench.files import plain_text, write_csv, write_json
 from tumorbench.records import Record
 
 
 class AuditSummary(Record):
     """docs/audit.md defines each figure."""
 
-    format: int = 1
+    format: int = 2
     images: int
     groups: int
     largest_group: int
@@ -40,20 +40,21 @@ class Audit:
     def save(self, folder: Path) -> None:
         """Write the files. audit.json goes last, so a folder that has one is complete."""
         (folder / "audit.json").unlink(missing_ok=True)
-        text = {name: self.images[name].map(spreadsheet_text) for name in ("path", "label", "patient")}
-        tables = {"images": self.images.assign(**text), "matches": self.matches, "links": self.links}
-        for name, table in tables.items():
-            with atomic(folder / f"{name}.csv") as scratch:
-                table.to_csv(scratch, index=False, float_format="%.4f", lineterminator="\n", errors="replace")
+        for name, table in {"images": self.images, "matches": self.matches, "links": self.links}.items():
+            write_csv(folder / f"{name}.csv", table, float_format="%.4f")
         self.masks.save(folder)
         write_json(folder / "audit.json", self.summary.model_dump(exclude_none=True))
 
     @classmethod
     def load(cls, folder: Path) -> "Audit":
-        text = dict.fromkeys(("path", "label", "patient"), str)
+        text = dict.fromkeys(("path", "label", "patient", "reference_label"), plain_text)
+        images = pd.read_csv(folder / "images.csv", converters=text, keep_default_na=False)
         return cls(
             AuditSummary.load(folder / "audit.json"),
-            pd.read_csv(folder / "images.csv", dtype=text, keep_default_na=False),
+            # Format 1 had `split`, which read as the study's own, and no label from the reference.
+            images.rename(columns={"split": "published_split"}).assign(
+                reference_label=images.get("reference_label", "")
+            ),
             pd.read_csv(folder / "matches.csv"),
             pd.read_csv(folder / "links.csv", dtype={"a": int, "b": int, "score": float}),
             load_masks(folder),

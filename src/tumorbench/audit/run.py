@@ -27,6 +27,7 @@ def audit(dataset: Dataset, reference: Dataset | None = None) -> Audit:
     images = dataset.table[["path", "label", "split"]].reset_index(drop=True)
     images = images.assign(group=ties.group[:count], patient=_patients(ties, dataset, reference))
     matches = _matches(ties, count)
+    images["reference_label"] = theirs = _reference_labels(dataset, reference, matches)
     links = list_links(ties, count)
 
     labels = images["label"].to_numpy()
@@ -41,11 +42,12 @@ def audit(dataset: Dataset, reference: Dataset | None = None) -> Audit:
         test_images=len(tested),
         test_leaked=int(tested["group"].isin(trained["group"]).sum()),
         label_conflicts=int((images["label"].groupby(ties.slice[:count]).nunique() > 1).sum()),
-        reference_label_conflicts=_reference_conflicts(dataset, reference, matches),
+        reference_label_conflicts=int(((theirs != "") & (theirs != labels)).sum()),
         patient_known_share={label: float(share) for label, share in known_share.items()},
         links={kind: int((links["kind"] == kind).sum()) for kind in KINDS},
         shortcut=measure_shortcut(dataset, ties.shapes[:count], ties.group[:count]),
     )
+    images = images.rename(columns={"split": "published_split"})
     return Audit(summary, images, matches, links, Masks.pack(_masks(ties, dataset, reference)))
 
 
@@ -108,10 +110,10 @@ def _matches(ties: Ties, count: int) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["row", "reference_row", "score", *TRANSFORM])
 
 
-def _reference_conflicts(dataset: Dataset, reference: Dataset | None, matches: pd.DataFrame) -> int:
-    """Matched images that the reference labels otherwise. Datasets with no class in common have none."""
-    if reference is None or not set(dataset.classes) & set(reference.classes):
-        return 0
-    ours = dataset.table["label"].to_numpy()[matches["row"].to_numpy(np.int64)]
-    theirs = reference.table["label"].to_numpy()[matches["reference_row"].to_numpy(np.int64)]
-    return int((ours != theirs).sum())
+def _reference_labels(dataset: Dataset, reference: Dataset | None, matches: pd.DataFrame) -> np.ndarray:
+    """Each image's label in the reference, or "". Datasets with no class in common have none."""
+    labels = np.full(len(dataset), "", object)
+    if reference is not None and set(dataset.classes) & set(reference.classes):
+        theirs = reference.table["label"].to_numpy()[matches["reference_row"].to_numpy(np.int64)]
+        labels[matches["row"].to_numpy(np.int64)] = theirs
+    return labels

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from tumorbench.datasets.contents import LeftOut, note_left_out
-from tumorbench.datasets.dataset import COLUMNS, FOLD, Dataset
+from tumorbench.datasets.dataset import COLUMNS, FOLD, OPTIONAL_COLUMNS, Dataset
 from tumorbench.datasets.gathering import REPEATED, Item, Told, gather
 from tumorbench.datasets.identity import VIEWS, join_ids
 from tumorbench.datasets.scans import Scan
@@ -61,7 +61,7 @@ def assemble(files: Files, series: Sequence[str]) -> Dataset:
     gaps = [f"{label} in {split}" for split, label in counts.index[counts == 0]]
     warn(f"Classes without images in one split of {files.root}", gaps)
     note_left_out(left_out)
-    own = table[[column for column in table if column in (*COLUMNS, FOLD)]]
+    own = table[[column for column in table if column in (*COLUMNS, *OPTIONAL_COLUMNS)]]
     others = table.drop(columns=own.columns)
     return Dataset(
         files.root, own, replace(identities, sources=sources), files.method, left_out, others, scans

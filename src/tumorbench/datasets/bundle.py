@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 from tqdm import tqdm
 
-from tumorbench.datasets.dataset import COLUMNS, FOLD, Dataset
+from tumorbench.datasets.dataset import COLUMNS, OPTIONAL_COLUMNS, Dataset
 from tumorbench.datasets.identity import Identities
 from tumorbench.datasets.listing import READ_ERRORS
 from tumorbench.datasets.manifest import MANIFEST
@@ -23,7 +23,7 @@ SCANS = "scans.json"
 
 def write_bundle(dataset: Dataset, target: Path) -> None:
     """Write the manifest, each picture's files and each scan's slices, for `open_bundle` to read in place."""
-    table, is_scan = dataset.table.filter([*COLUMNS, FOLD]), dataset.is_scan
+    table, is_scan = dataset.table.filter([*COLUMNS, *OPTIONAL_COLUMNS]), dataset.is_scan
     names = _names_in_bundle([name for name in dict.fromkeys([*table["path"], *table["mask"]]) if name])
     copied = [name for name in dict.fromkeys([*table["path"][~is_scan], *table["mask"][~is_scan]]) if name]
     for column in ("path", "mask"):
@@ -62,6 +62,14 @@ def open_bundle(file: Path) -> Dataset:
 
     scans = {path: PackedScan(file) for path, file in optional(SCANS).items()}
     return Dataset(root, table, Identities(optional(ALIASES)), scans=scans)
+
+
+def content_keys(dataset: Dataset) -> list[tuple[int, int]]:
+    """For each row of an open bundle, the checksum and size of its content, from the zip's index."""
+    assert isinstance(dataset.root, zipfile.Path)
+    packed = {path: scan.file for path, scan in dataset.scans.items() if isinstance(scan, PackedScan)}
+    entries = [dataset.root.root.getinfo(packed.get(path, path)) for path in dataset.table["path"]]
+    return [(entry.CRC, entry.file_size) for entry in entries]
 
 
 def _names_in_bundle(names: list[str]) -> dict[str, str]:

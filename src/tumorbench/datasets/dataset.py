@@ -18,7 +18,8 @@ from tumorbench.threads import read_ahead
 T = TypeVar("T")
 
 COLUMNS = ["path", "label", "patient", "mask", "split"]
-FOLD = "fold"  # a further column, where a manifest has it
+# Further columns, where a manifest has them. With the last two, `tumorbench split` pins a split.
+FOLD, GROUP, VALIDATES = OPTIONAL_COLUMNS = "fold", "pinned group", "pinned validation"
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import cast
 
 import pandas as pd
 
-from tumorbench.datasets.dataset import COLUMNS, FOLD
+from tumorbench.datasets.dataset import COLUMNS, FOLD, GROUP, VALIDATES
 from tumorbench.datasets.named import Named, name_files
 from tumorbench.datasets.names import merge_labels, normalise_split, without_placeholders
 from tumorbench.datasets.tables import TABLES, read_lines
@@ -50,6 +50,9 @@ def read_manifest(file: File) -> Named:
     if FOLD in rows:
         rows[FOLD] = [text.removesuffix(".0") for text in without_placeholders(rows[FOLD])]
     rows["split"] = [normalise_split(text) or text for text in rows["split"]]
+    headings = {spelling_key(heading): heading for heading in rows}
+    if "group" in headings and rows[headings["group"]].str.fullmatch(r"(?i)group-\d+").any():
+        rows = rows.rename(columns={headings["group"]: GROUP, headings.get("validates"): VALIDATES})
     stated = [column for column in rows if column in (*COLUMNS, FOLD)]
     repeated = rows.duplicated(stated)
     warn(f"{file} repeats rows, which count once. Lines", [str(line) for line in rows.index[repeated]])
@@ -82,20 +85,27 @@ def id_columns(table: pd.DataFrame, file: File) -> dict[str, list[str]]:
 
 
 def read_rows(file: File, labelled: bool = False) -> pd.DataFrame:
-    """COLUMNS and then any others, as trimmed text, indexed by line number, with paths in one form."""
+    if (table := read_table(file, labelled, FORM)).empty:
+        raise UserError(f"{file} lists no images.")
+    return table
+
+
+def read_table(file: File, labelled: bool, form: str) -> pd.DataFrame:
+    """COLUMNS and then any others, as trimmed text, indexed by line number, with paths in one form.
+
+    `form` tells the user which columns such a table has.
+    """
     readings = (read_lines(file, partial(_heads, column)) for column in ("path", "label", "patient"))
     if not (rows := next(filter(None, readings), None)):
-        raise UserError(f"{file} has no column named path or patient. {FORM}")
+        raise UserError(f"{file} has no column named path or patient. {form}")
     header = rows.pop(min(rows))
     positions = _find_columns(file, header)
     if "path" not in positions and "patient" not in positions:
-        raise UserError(f"{file} has no column named path or patient. {FORM}")
+        raise UserError(f"{file} has no column named path or patient. {form}")
     if labelled and "label" not in positions:
         others = ", ".join(cell for cell in header if cell in positions and cell not in COLUMNS)
-        raise UserError(f"{file} has no column named label. {f'Rename one of {others}.' if others else FORM}")
+        raise UserError(f"{file} has no column named label. {f'Rename one of {others}.' if others else form}")
     rows = {line: row for line, row in rows.items() if any(row) and row != header}
-    if not rows:
-        raise UserError(f"{file} lists no images.")
     refuse(
         f"{file} has more cells than headings. Put quotes around any cell that holds the separator",
         [f"line {line}" for line, row in rows.items() if any(row[len(header) :])],

@@ -82,3 +82,12 @@ def merge_labels(texts: Iterable[str]) -> list[str]:
 def normalise_split(text: str) -> str | None:
     """`train`, `val` or `test`, or None if `text` names no split."""
     return _SPLIT_OF.get(spelling_key(text))
+
+
+def class_index(text: str, classes: list[str]) -> int:
+    """Of a class in any of its spellings. A number is no class, since each framework has its own order."""
+    keys, key = [spelling_key(name) for name in classes], spelling_key(normalise_label(text))
+    for spelling in (key, key.removesuffix(".0")):
+        if spelling in keys:
+            return keys.index(spelling)
+    raise UserError(f"{text!r} is not one of the classes {', '.join(classes)}")

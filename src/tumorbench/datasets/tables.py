@@ -9,6 +9,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from tumorbench.datasets.listing import READ_ERRORS
 from tumorbench.errors import UserError
+from tumorbench.files import plain_text
 from tumorbench.formats.images import File
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls")
@@ -32,7 +33,9 @@ def read_lines(file: File, is_heading: Callable[[str], bool]) -> Lines:
     for name, lines in readings.items():
         starts = [number for number in list(lines)[:TITLE_LINES] if any(map(is_heading, lines[number]))]
         if starts:
-            found[name] = {number: cells for number, cells in lines.items() if number >= starts[0]}
+            found[name] = {
+                number: list(map(plain_text, cells)) for number, cells in lines.items() if number >= starts[0]
+            }
     if len(found) > 1:
         raise UserError(f"{file} has a list of images on several sheets: {', '.join(found)}. Keep one.")
     return next(iter(found.values()), {})

@@ -50,5 +50,11 @@ def _run(cards: list[Card]) -> Run:
         "size": max(card.run.settings["size"] for card in cards),
     }
     return cards[0].run.model_copy(
-        update={"model": ENSEMBLE, "family": ENSEMBLE, "settings": settings, "weights_sha256": None}
+        update={
+            "model": ENSEMBLE,
+            "family": ENSEMBLE,
+            "settings": settings,
+            "weights_sha256": None,
+            "code": None,
+        }
     )

@@ -3,17 +3,28 @@
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
+from sklearn.metrics import precision_recall_fscore_support
 
 from tumorbench.arrays import Floats, Mask
 from tumorbench.evaluation.calibration import brier, calibration_error
 from tumorbench.evaluation.erasure import Erasure, tumour_chances
 from tumorbench.evaluation.external import External
 from tumorbench.evaluation.scores import Scores
+from tumorbench.models.run import Run
 from tumorbench.splitting.split import Split
 from tumorbench.statistics.figures import Estimate, Figures, Share
+from tumorbench.statistics.ranking import auroc
 
 Figure = float | None  # None where it is undefined
+NEED_PROBABILITIES = ("macro_auroc", "weighted_auroc", "micro_auroc", "ece", "brier")
+NEED_VALIDATION = (
+    "ece_calibrated",
+    "brier_calibrated",
+    "unfamiliar_share",
+    "close_call_share",
+    "referred_share",
+    "accuracy_unreferred",
+)
 
 
 class ClassMetrics(Figures):
@@ -64,8 +75,8 @@ class Accuracy(Figures):
 class Assessment(Figures):
     """One seed's metrics, with its folds pooled."""
 
-    val_accuracy: float
-    val_brier: float
+    val_accuracy: Figure  # None for predictions made elsewhere
+    val_brier: Figure
     test: Metrics
     leaked: Accuracy
     clean: Accuracy
@@ -74,6 +85,7 @@ class Assessment(Figures):
     external_by_patient: list[Metrics]
     erasure: Erasure | None
     slices: Metrics | None = None  # of the test scans, where masks give each slice's class
+    uncorrected: Metrics | None = None  # on the test images and labels as they were before any correction
 
 
 def assess(scores: Scores, split: Split, classes: list[str], external: External | None = None) -> Assessment:
@@ -83,9 +95,11 @@ def assess(scores: Scores, split: Split, classes: list[str], external: External 
     sources = {"matched": matched, "unmatched": ~matched} if split.summary.has_reference else {}
     folds = scores.of("external").by_fold()
     by_patient = [fold.by_patient(external.patients) for fold in folds] if external else []
+    drawn = scores.as_drawn(split.drawn.labels)
+    is_whole = len(drawn) == split.drawn.tested.sum()  # a table made elsewhere may lack the excluded images
     return Assessment(
-        val_accuracy=val.correct.mean(),
-        val_brier=brier(val.predictions.probabilities, val.labels),
+        val_accuracy=_ratio(val.correct.sum(), len(val)),
+        val_brier=brier(val.predictions.probabilities, val.labels) if len(val) else None,
         test=measure(test, classes, healthy),
         leaked=Accuracy(accuracy=Share.of(test.correct[leaked], test.groups[leaked])),
         clean=Accuracy(accuracy=Share.of(test.correct[~leaked], test.groups[~leaked])),
@@ -94,6 +108,7 @@ def assess(scores: Scores, split: Split, classes: list[str], external: External 
         external_by_patient=[measure(fold, classes, healthy) for fold in by_patient if len(fold)],
         erasure=Erasure.of(scores, healthy),
         slices=measure(scores.of("slice"), classes, healthy) if len(scores.of("slice")) else None,
+        uncorrected=measure(drawn, classes, healthy) if split.uncorrected and is_whole else None,
     )
 
 
@@ -104,7 +119,7 @@ def measure(scores: Scores, classes: list[str], healthy: int | None) -> Metrics:
     tumour = ~clear & (healthy is not None)
     referred = found.unfamiliar | found.close_call
     magnitude, outside, positive = found.evidence.sum(0)
-    return Metrics(
+    metrics = Metrics(
         images=len(scores),
         groups=len(np.unique(groups)),
         accuracy=Share.of(correct, groups),
@@ -127,6 +142,16 @@ def measure(scores: Scores, classes: list[str], healthy: int | None) -> Metrics:
         averaged_classes=[name for name, figures in by_class.items() if figures.images],
         classes=by_class,
     )
+    return _as_far_as_known(metrics, scores.runs[0].run) if scores.runs else metrics
+
+
+def _as_far_as_known(metrics: Metrics, run: Run) -> Metrics:
+    """Predictions made elsewhere are neither scaled nor referred, and may come without probabilities."""
+    unknown: dict[str, Any] = dict.fromkeys(NEED_VALIDATION if run.is_outside else ())
+    if not run.gives_probabilities:
+        classes = {name: own.model_copy(update={"auroc": None}) for name, own in metrics.classes.items()}
+        unknown |= dict.fromkeys(NEED_PROBABILITIES) | {"detection_auroc": Estimate(), "classes": classes}
+    return metrics.model_copy(update=unknown)
 
 
 def _ratio(part: float, whole: float) -> Figure:
@@ -134,7 +159,7 @@ def _ratio(part: float, whole: float) -> Figure:
 
 
 def _auroc(positive: Mask, score: Floats) -> Figure:
-    return float(roc_auc_score(positive, score)) if positive.any() and not positive.all() else None
+    return auroc(score[positive], score[~positive]) if positive.any() and not positive.all() else None
 
 
 def _by_class(scores: Scores, classes: list[str]) -> dict[str, ClassMetrics]:

@@ -27,6 +27,7 @@ def model_card(seed: int, test: Scores, found: Assessment, split: Split, store: 
         split=split,
         metrics=found.test,
         erasure=found.erasure,
+        uncorrected=found.uncorrected,
         headline=headline(found.test, split, store),
         confusions=Counter(zip(wrong.labels, wrong.predicted, strict=True)).most_common(4),
     )

@@ -9,12 +9,13 @@ from tumorbench.splitting.split import Split
 from tumorbench.store.store import Store
 
 
-def write_evaluation(model: str, seed: int, scores: Scores) -> None:
-    store, split = Store.load(paths.STORE), Split.load(paths.SPLIT)
+def write_evaluation(
+    model: str, seed: int, scores: Scores, store: Store, split: Split, external: External | None
+) -> None:
     folder = paths.made(model, paths.evaluation(model, seed))
     scores.save(folder)
     scores = Scores.load(folder)  # as rounded in the file, so that anyone gets the same figures from it
-    found = assess(scores, split, store.classes, External.load(paths.EXTERNAL))
+    found = assess(scores, split, store.classes, external)
     found.save(paths.made(model, paths.assessment(model, seed)))
     card = model_card(seed, scores.of("test"), found, split, store)
     paths.made(model, paths.model_card(model, seed)).write_text(card, "utf-8")

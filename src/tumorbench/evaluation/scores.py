@@ -16,8 +16,9 @@ from tumorbench.models.referral import Predictions
 from tumorbench.models.run import Run
 from tumorbench.records import Record
 
-# Besides images: the test scans' slices whose class is known, and the two sides of the shortcut check.
-Role = Literal["val", "test", "external", "slice", "erased", "control"]
+# Besides images: test images that corrections took out, the test scans' slices whose class is known, and the
+# two sides of the shortcut check.
+Role = Literal["val", "test", "external", "excluded", "slice", "erased", "control"]
 EVIDENCE = ["evidence_magnitude", "evidence_outside", "evidence_positive"]
 
 
@@ -91,6 +92,11 @@ class Scores:
 
     def of(self, role: Role) -> "Scores":
         return self.where(self.table["role"] == role)
+
+    def as_drawn(self, labels: Rows) -> "Scores":
+        """The test images before any was excluded, with these labels of the store's rows."""
+        table = self.table[self.table["role"].isin(["test", "excluded"])]
+        return Scores(table.assign(label=labels[table["row"]]), self.runs)
 
     def by_patient(self, patients: Rows) -> "Scores":
         """One answer for each known patient and label: the mean of those images' calibrated probabilities.

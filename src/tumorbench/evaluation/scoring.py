@@ -35,9 +35,10 @@ def score(
             Scores.of_images(
                 found, card.fold, "val", rows, split.groups, store.labels[rows], store.shown[rows]
             ),
-            *_held_out(checkpoint, "test", store, test, split.groups),
-            *_painted(checkpoint, store, np.intersect1d(erased, test), split.groups),
         ]
+        for role, rows in split.held_out(card.fold).items():
+            parts += _held_out(checkpoint, role, store, rows, split.groups)
+        parts += _painted(checkpoint, store, np.intersect1d(erased, test), split.groups)
         if external and external.store:
             rows = np.arange(len(external.groups))
             parts += _held_out(checkpoint, "external", external.store, rows, external.groups)

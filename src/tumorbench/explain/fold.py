@@ -5,8 +5,9 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from tumorbench.arrays import sample
-from tumorbench.maps.explainer import CONTROLS, Explainer
+from tumorbench.arrays import Pixels, sample
+from tumorbench.explain.result import SMALL_SIDE, SmallMaps
+from tumorbench.maps.explainer import CONTROLS, Drawn, Explainer
 from tumorbench.maps.localisation import INSIDE, POINTING
 from tumorbench.maps.methods import REFERENCE, heat_maps
 from tumorbench.models.build import build
@@ -14,6 +15,7 @@ from tumorbench.models.checkpoint import Checkpoint
 from tumorbench.models.device import place
 from tumorbench.models.inference import device_of
 from tumorbench.splitting.split import Split
+from tumorbench.store.prepare import resize
 from tumorbench.store.store import Store
 
 
@@ -25,7 +27,8 @@ class Fold:
             store = store.showing(bags, checkpoint.answer(store, bags).deciding)
         self.checkpoint, self.store = checkpoint, store
         self.explainer = Explainer(checkpoint.model, store, split.rows(card.fold, "train"), card.healthy)
-        self.test = self.explainer.tumours(test)
+        self.everything, self.test = test, self.explainer.tumours(test)
+        self._small: dict[int, tuple[int, Pixels]] = {}  # by row, the class and its chosen map
         assert card.heat_map is not None
         self.choice = card.heat_map
 
@@ -35,7 +38,9 @@ class Fold:
         columns = ["pointing", "inside", "dice"]
         if not len(rows) or not thresholds:
             return pd.DataFrame(columns=["row", "map", *columns])
-        scores = self.explainer.localise(rows, [self.choice.method, REFERENCE])
+        scores = self.explainer.localise(
+            map(self._keep, self.explainer.batches(rows, [self.choice.method, REFERENCE]))
+        )
         names = {"chosen": self.choice.method, "gradcam": REFERENCE} | {name: name for name in CONTROLS}
         return pd.concat(
             pd.DataFrame(scores[method][:, [POINTING, INSIDE, thresholds[method]]], columns=columns).assign(
@@ -43,6 +48,22 @@ class Fold:
             )
             for name, method in names.items()
         )
+
+    def _keep(self, drawn: Drawn) -> Drawn:
+        rows, _, targets, maps = drawn
+        for row, target, heat in zip(
+            rows, targets.tolist(), maps[self.choice.method].cpu().numpy(), strict=True
+        ):
+            self._small[row] = target, resize((heat * 255).astype(np.uint8), SMALL_SIDE)
+        return drawn
+
+    def small_maps(self) -> SmallMaps:
+        """Of every test image. Only those that `localisation` has not drawn are drawn now."""
+        rows = self.everything
+        for drawn in self.explainer.batches(np.setdiff1d(rows, list(self._small)), [self.choice.method]):
+            self._keep(drawn)
+        classes, heat = zip(*(self._small[row] for row in rows), strict=True)
+        return SmallMaps(rows, self.store.shown[rows], np.array(classes), np.stack(heat))
 
     def faithfulness(self, most: int) -> pd.DataFrame:
         rows, method = sample(self.test, most), self.choice.method

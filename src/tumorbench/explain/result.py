@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from tumorbench.arrays import Pixels, Rows
 from tumorbench.statistics.figures import Estimate, Figures
+
+SMALL_SIDE = 56
 
 
 class Localisation(Figures):
@@ -34,6 +37,23 @@ class MapMetrics(Figures):
     faithfulness: Faithfulness
     randomised_correlation: float
     cropped_lesions: dict[str, dict[str, float]]
+
+
+class SmallMaps(NamedTuple):
+    """Every test image's chosen map, for the review page."""
+
+    rows: Rows
+    slices: Rows  # of the store, on which the maps lie
+    classes: Rows  # that they are for
+    heat: Pixels
+
+    def save(self, folder: Path) -> None:
+        np.savez_compressed(folder / "maps.npz", **self._asdict())
+
+    @classmethod
+    def load(cls, folder: Path) -> "SmallMaps":
+        with np.load(folder / "maps.npz") as arrays:
+            return cls(**arrays)
 
 
 @dataclass(frozen=True)

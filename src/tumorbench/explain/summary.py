@@ -9,7 +9,7 @@ import pandas as pd
 from tumorbench.arrays import Rows, sample
 from tumorbench.explain.crops import cropped_lesions
 from tumorbench.explain.fold import Fold
-from tumorbench.explain.result import Explanation, Faithfulness, Localisation, MapMetrics
+from tumorbench.explain.result import Explanation, Faithfulness, Localisation, MapMetrics, SmallMaps
 from tumorbench.maps.choice import beats_controls
 from tumorbench.maps.methods import REFERENCE
 from tumorbench.models.checkpoint import Checkpoint
@@ -24,7 +24,7 @@ CROP_SAMPLE = 1000  # training masks
 
 def explain(
     checkpoints: list[Checkpoint], store: Store, split: Split, at_once: int = 1
-) -> Explanation | None:
+) -> tuple[Explanation, SmallMaps] | None:
     """None if the model draws no map, or if no test image shows a tumour."""
     if not checkpoints[0].card.heat_map:
         return None
@@ -65,7 +65,10 @@ def explain(
         ranked = removal.sort_values(["gain", "row"], ascending=False)
     else:
         ranked = scores[scores["map"] == "chosen"].sort_values(["pointing", "dice", "row"], ascending=False)
-    return Explanation(metrics, _cases(ranked, folds, store), scores)
+    small = zip(*in_threads(Fold.small_maps, folds, at_once), strict=True)
+    return Explanation(metrics, _cases(ranked, folds, store), scores), SmallMaps._make(
+        map(np.concatenate, small)
+    )
 
 
 def _localisation(scores: pd.DataFrame, store: Store, groups: Rows) -> dict[str, dict[str, Localisation]]:

@@ -23,7 +23,7 @@ def choose_map(explainer: Explainer, val_rows: Rows, groups: Rows) -> MapChoice 
         merits = {method: values[:, 0].mean() for method, values in drops.items()}
         best = max(merits, key=lambda method: merits[method], default=candidates[0])
         return MapChoice(method=best, merits=merits, thresholds={}, beats_controls=None)
-    scores = explainer.localise(masked, candidates)
+    scores = explainer.localise(explainer.batches(masked, candidates))
     thresholds = {method: best_threshold(values) for method, values in scores.items()}
     merits = {method: scores[method][:, [POINTING, thresholds[method]]].mean() for method in candidates}
     best = max(merits, key=lambda method: merits[method])

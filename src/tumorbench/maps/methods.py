@@ -13,7 +13,8 @@ from tumorbench.models.evidence import EvidenceModel
 from tumorbench.models.inference import classify
 
 REFERENCE = "gradcam-last"  # the transformer paper's method
-_ALTERNATIVES = ["gradcam-middle", "hirescam-last", "hirescam-middle", "layercam-last", "layercam-middle"]
+_CAMS = [f"{kind}-{depth}" for kind in ("gradcam", "hirescam", "layercam") for depth in ("last", "middle")]
+_CAMS += ["layercam-early"]
 
 
 def methods(model: Classifier) -> list[str]:
@@ -22,7 +23,8 @@ def methods(model: Classifier) -> list[str]:
         return []
     own = ["evidence"] if isinstance(model, EvidenceModel) else []
     rollout = ["rollout"] if _attention_taps(model) else []
-    return [*own, REFERENCE, *_ALTERNATIVES, "layercam-early", *rollout]
+    cams = [method for method in _CAMS if method.split("-")[1] in model.layers()]
+    return [*own, *cams, *rollout]
 
 
 def _attention_taps(model: Classifier) -> list[nn.Module]:

@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
+from tumorbench.models.run import Code
 from tumorbench.models.settings import ModelSettings
 
 
@@ -13,6 +15,7 @@ class Task(NamedTuple):
     classes: int
     healthy: int | None  # the index of the tumour-free class, if the data has one
     initialise: bool  # whether to load pretrained weights, where the settings ask for them
+    code: Code | None = None  # of a user's network
 
 
 class Classifier(nn.Module):
@@ -22,13 +25,14 @@ class Classifier(nn.Module):
     transformer_blocks = 0  # of global attention over patches
     prefix_tokens = 0  # class and register tokens ahead of the patches
     channels_last = False  # whether its 4-D activations end with the channel axis
+    memory_format = torch.channels_last
 
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__()
         self.settings = settings
 
     def layers(self) -> dict[str, nn.Module]:
-        """Layers with a spatial output that the logits depend on: `early`, `middle` and `last`."""
+        """Layers with a spatial output that the logits depend on: `last`, and any `early` and `middle`."""
         return {}
 
     def grid(self, activation: Tensor) -> Tensor:
@@ -47,6 +51,11 @@ class Classifier(nn.Module):
         elif not has_masks:
             names |= {"masks", "paste", "mask_weight"}
         return names
+
+    def loss(self, logits: Tensor, labels: Tensor) -> Tensor:
+        """For each example, or their mean. That of an example with a negative label is not used."""
+        smoothing = self.settings.label_smoothing
+        return F.cross_entropy(logits, labels.clamp(min=0), reduction="none", label_smoothing=smoothing)
 
     def freeze(self) -> None:
         """Fix the weights that training must leave as they are."""

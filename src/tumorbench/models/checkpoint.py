@@ -1,4 +1,4 @@
-"""A checkpoint folder: safetensors weights and a JSON card. Loading needs no pickle and no network."""
+"""A checkpoint folder: safetensors weights and a JSON card. Loading needs no pickle."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,6 +9,7 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 
+from tumorbench import paths
 from tumorbench.arrays import Pixels, Rows
 from tumorbench.errors import UserError
 from tumorbench.files import sha256
@@ -20,6 +21,7 @@ from tumorbench.models.families import family
 from tumorbench.models.inference import infer
 from tumorbench.models.pooling import deciding_run, deciding_slices, scan_scores
 from tumorbench.models.referral import FeatureDistribution, Predictions
+from tumorbench.models.run import Code
 from tumorbench.store.store import Store
 
 CARD, WEIGHTS, TRAINING_LOG = "card.json", "weights.safetensors", "training.json"
@@ -42,25 +44,30 @@ class Checkpoint:
         """What draws its maps, as for an ensemble."""
         return self
 
+    @property
+    def size(self) -> int:
+        """Of its input."""
+        return self.model.settings.size
+
     def save(self, folder: Path) -> None:
         tensors = {f"model.{name}": value for name, value in self.model.state_dict().items()}
         tensors |= {f"familiarity.{k}": torch.from_numpy(v) for k, v in vars(self.features).items()}
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / WEIGHTS).write_bytes(
-            save({name: value.cpu().contiguous() for name, value in tensors.items()})
+        (folder / WEIGHTS).write_bytes(  # cloned, since safetensors refuses tied weights
+            save({name: value.cpu().contiguous().clone() for name, value in tensors.items()})
         )
         self.card.model_copy(update={"checksum": sha256(folder / WEIGHTS)}).save(folder / CARD)
 
     @classmethod
-    def load(cls, folder: Path, device: torch.device) -> "Checkpoint":
-        if folds := sorted(folder.glob("fold-*")):
-            raise UserError(f"{folder} holds a checkpoint for each fold: name one, such as {folds[0]}.")
+    def load(cls, folder: Path, device: torch.device, trust_code: bool = False) -> "Checkpoint":
         if not (folder / CARD).is_file():
             raise UserError(f"{folder} is not a checkpoint. It has no {CARD}.")
         card = Card.load(folder / CARD)
-        if card.run.members:
+        if card.run.code and not (trust_code or _is_own(folder, card.run.code)):
             raise UserError(
-                f"{folder} is an ensemble: name one of its members, such as {folder / card.run.members[0]}."
+                f"{folder} carries Python code, which would run with your rights, and it is not from the "
+                f"study that you are in. Read the code in {folder / CARD}. If you trust it, pass "
+                "--trust-code (in Python, trust_code=True)."
             )
         # A card of format 1 also lists settings that its model never used.
         run = card.run.without(card.run.settings.keys() - family(card.run.family).Settings.model_fields)
@@ -70,7 +77,7 @@ class Checkpoint:
                 raise ValueError(f"{WEIGHTS} does not have the checksum that {CARD} gives")
             parts: dict[str, dict[str, torch.Tensor]] = {"model": {}, "familiarity": {}}
             for name, value in load_file(folder / WEIGHTS).items():
-                if not value.isfinite().all():
+                if not (run.code or value.isfinite().all()):  # a user's attention mask may be infinite
                     raise ValueError(f"{name} is not finite")
                 part, _, rest = name.partition(".")
                 parts[part][rest] = value
@@ -112,3 +119,12 @@ class Checkpoint:
         ]
         deciding = deciding_slices(slices.log_probabilities, store, rows, self.card.healthy)
         return Answers(Predictions.joined(images), deciding, slices)
+
+
+def _is_own(folder: Path, code: Code) -> bool:
+    """Whether the current study made the checkpoint, or has the very same code in a file."""
+    if not (study := paths.enclosing_study()):
+        return False
+    if folder.resolve().is_relative_to((study / paths.ARTIFACTS).resolve()):
+        return True
+    return any(Code.read(file).lines == code.lines for file in (study / paths.CUSTOM).glob("*.py"))

@@ -71,5 +71,5 @@ def place(model: Classifier, device: torch.device) -> Classifier:
         for option in (trim_threshold, mmap_threshold):
             ctypes.CDLL(None).mallopt(option, 1 << 30)
     torch.backends.cudnn.benchmark = True
-    layout = torch.contiguous_format if device.type == "mps" else torch.channels_last
+    layout = torch.contiguous_format if device.type == "mps" else model.memory_format
     return model.to(device, memory_format=layout)  # type: ignore[call-overload]

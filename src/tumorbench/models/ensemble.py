@@ -12,6 +12,7 @@ from tumorbench.arrays import Pixels, Rows
 from tumorbench.errors import UserError
 from tumorbench.models.card import Card, ScanRule
 from tumorbench.models.checkpoint import CARD, Checkpoint
+from tumorbench.models.frozen import holding_features
 from tumorbench.models.referral import Predictions, Thresholds
 
 
@@ -25,9 +26,17 @@ class Ensemble:
         """The member that draws the maps and outlines: the one whose map did best on validation."""
         return max((member.lead for member in self.members), key=lambda member: _merit(member.card))
 
+    @property
+    def size(self) -> int:
+        """Of its input: its members' own if they agree, and else that of the squares which they shrink."""
+        sizes = {member.size for member in self.members}
+        return sizes.pop() if len(sizes) == 1 else self.card.framing.size
+
+    @holding_features()
     def predict(self, squares: Pixels, rows: Rows) -> Predictions:
         return mean([member.predict(squares, rows) for member in self.members], self.card.thresholds)
 
+    @holding_features()
     def predict_scan(self, squares: Pixels) -> tuple[Predictions, range]:
         """The mean of the members' answers, and the deciding slices of the one that is surest of it."""
         answers = [member.predict_scan(squares) for member in self.members]
@@ -36,10 +45,10 @@ class Ensemble:
         return found, deciding
 
 
-def load_model(folder: Path, device: torch.device) -> Checkpoint | Ensemble:
+def load_model(folder: Path, device: torch.device, trust_code: bool = False) -> Checkpoint | Ensemble:
     """A checkpoint, an ensemble, or the mean of the folds in a folder."""
     if folds := sorted(folder.glob("fold-*")):
-        members = [load_model(fold, device) for fold in folds]
+        members = [load_model(fold, device, trust_code) for fold in folds]
         cards = [member.card for member in members]
         if any((card.classes, card.framing) != (cards[0].classes, cards[0].framing) for card in cards):
             raise UserError(f"The folds in {folder} are not from one study. Name one, such as {folds[0]}.")
@@ -49,8 +58,10 @@ def load_model(folder: Path, device: torch.device) -> Checkpoint | Ensemble:
             joint_card(cards, Thresholds(temperature=1, unfamiliar=0, close_call=close_call)), members
         )
     if (folder / CARD).is_file() and (names := (card := Card.load(folder / CARD)).run.members):
-        return Ensemble(card, [Checkpoint.load(folder / Path(name).name, device) for name in names])
-    return Checkpoint.load(folder, device)
+        return Ensemble(
+            card, [Checkpoint.load(folder / Path(name).name, device, trust_code) for name in names]
+        )
+    return Checkpoint.load(folder, device, trust_code)
 
 
 def mean_logits(parts: Sequence[Predictions]) -> np.ndarray:

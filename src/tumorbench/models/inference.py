@@ -28,10 +28,13 @@ def device_of(model: Classifier) -> torch.device:
 
 def to_input(squares: Tensor, size: int) -> Tensor:
     """Squares of the store, batch x side x side in 0..255, as a model's input."""
-    images = squares[:, None].float() / 255
-    return (
-        images if images.shape[-1] == size else F.interpolate(images, size, mode="bilinear", antialias=True)
-    )
+    return shrunk(squares[:, None].float() / 255, size)
+
+
+def shrunk(images: Tensor, size: int) -> Tensor:
+    if images.shape[-1] == size:
+        return images
+    return F.interpolate(images, size, mode="bilinear", antialias=True)
 
 
 def warp(

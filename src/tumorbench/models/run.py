@@ -1,12 +1,38 @@
 """One model's resolved settings. With the store, a seed and a fold, they determine its weights."""
 
 from collections.abc import Container
+from importlib.util import decode_source
+from pathlib import Path
 from typing import Any
 
 from pydantic import model_validator
 
+from tumorbench.errors import UserError
 from tumorbench.records import Record
 from tumorbench.spelling import spelling_key
+
+CUSTOM, OUTSIDE = "custom", "outside"  # the families of a user's network, and of predictions made elsewhere
+
+
+class Code(Record):
+    """A user's network, as its checkpoint carries it."""
+
+    file: str
+    lines: list[str]
+    layers: dict[str, str] = {}  # noqa: RUF012 (where heat maps are read: `early`, `middle` and `last`)
+    output_layer: str | None = None  # if it ends with a linear one
+
+    @classmethod
+    def read(cls, file: Path) -> "Code":
+        try:
+            text = decode_source(file.read_bytes())
+        except (SyntaxError, UnicodeError) as error:
+            raise UserError(f"{file} cannot be read ({error}). Save it as UTF-8.") from error
+        return cls(file=f"{file.parent.name}/{file.name}", lines=text.split("\n"))
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self.lines)
 
 
 class Run(Record):
@@ -16,6 +42,7 @@ class Run(Record):
     healthy_class: str
     settings: dict[str, Any]  # of the family's `Settings`. One that would have no effect is left out
     weights_sha256: str | None = None  # of a local weights file
+    code: Code | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -41,17 +68,28 @@ class Run(Record):
         return self.settings.get("members", [])
 
     @property
+    def is_outside(self) -> bool:
+        return self.family == OUTSIDE
+
+    @property
+    def gives_probabilities(self) -> bool:
+        """False for a table of predictions that names only each image's class."""
+        return self.settings.get("probabilities", True)
+
+    @property
     def architecture(self) -> str:
-        return (
-            f"the mean of {', '.join(self.members)}"
-            if self.members
-            else self.settings.get("tag", self.family)
-        )
+        if self.members:
+            return f"the mean of {', '.join(self.members)}"
+        if self.is_outside:
+            return "predictions made elsewhere"
+        return self.code.file if self.code else self.settings.get("tag", self.family)
 
     @property
     def starting_weights(self) -> str:
         if self.members:
             return "those of its members"
+        if self.is_outside or self.code:
+            return "as its code sets them" if self.code else "unknown"
         if self.weights_sha256:
             return f"local file, sha256 {self.weights_sha256[:12]}"
         return self.settings["tag"] if self.settings.get("pretrained") else "none (from scratch)"

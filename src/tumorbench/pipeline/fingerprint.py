@@ -22,6 +22,7 @@ LOADED_BY = {
     PACKAGE / "sources/catalog.py": PACKAGE / "sources/named",
     PACKAGE / "evaluation/model_card.py": PACKAGE / "evaluation/templates",
     PACKAGE / "report/page.py": PACKAGE / "report/templates",
+    PACKAGE / "review/page.py": PACKAGE / "review/templates",
 }
 # It only carries jobs to other machines. As with the `compute` settings, no result depends on it.
 TRANSPORT = PACKAGE / "training/cluster.py"
@@ -34,7 +35,7 @@ class Fingerprint(Record):
 
     @classmethod
     def of(cls, entry_point: Path) -> "Fingerprint":
-        files, libraries, waiting = {TRANSPORT}, set(), [entry_point, entry_point.with_name("__init__.py")]
+        files, libraries, waiting = {TRANSPORT}, set(), [entry_point, *entry_point.parent.glob("__init__.py")]
         while waiting:
             if (file := waiting.pop()) in files:
                 continue
@@ -49,6 +50,9 @@ class Fingerprint(Record):
             code={file.as_posix(): sha256(file) for file in sorted(files - {TRANSPORT})},
             libraries={name: metadata.version(name) for name in sorted(libraries)},
         )
+
+    def __or__(self, other: "Fingerprint") -> "Fingerprint":
+        return Fingerprint(code=self.code | other.code, libraries=self.libraries | other.libraries)
 
     def verify(self) -> None:
         """Stop, so that DVC records no result under a fingerprint that did not make it."""
@@ -70,7 +74,8 @@ def syntax_tree(file: Path) -> ast.Module:
     try:
         return ast.parse(file.read_bytes())
     except SyntaxError as error:
-        raise UserError(f"{file}, line {error.lineno}: {error.msg}") from error
+        line = f", line {error.lineno}" if error.lineno else ""
+        raise UserError(f"{file}{line}: {error.msg}\n    {(error.text or '').strip()}".rstrip()) from error
 
 
 @cache
@@ -82,6 +87,8 @@ def _imports(file: Path) -> list[str]:
             names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
             package = ".".join(file.parent.parts).removeprefix("src.")
+            if node.level > len(file.parent.parts):
+                continue  # running the file says what is wrong
             module = resolve_name("." * node.level + (node.module or ""), package)
             names += [f"{module}.{alias.name}" for alias in node.names]
     return names

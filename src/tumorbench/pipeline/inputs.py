@@ -19,9 +19,10 @@ class Input(Record):
     setting: str
     value: str
     state: str | None = None  # changes whenever a file does. None if the value is a name, not a path
+    alone: bool = False  # a table whose rows name files that are not read
 
     @classmethod
-    def of(cls, setting: str, value: str, names: list[str]) -> "Input":
+    def of(cls, setting: str, value: str, names: list[str], alone: bool = False) -> "Input":
         """`names` are the values that are not paths."""
         if value in names:
             return cls(setting=setting, value=value)
@@ -31,13 +32,13 @@ class Input(Record):
             raise UserError(
                 f"{setting}={value}: there is no such file or folder (looked in {paths.WORKSPACE}).{others}"
             )
-        files = input_files(path)
+        files = [path] if alone else input_files(path)
         refuse(
             f"Git has or would take these files of {setting}={value}, and it is often shared. "
             "Move them into data/ or out of the study, and take them out of Git and its history",
             _exposed(files),
         )
-        return cls(setting=setting, value=value, state=_state(files))
+        return cls(setting=setting, value=value, state=_state(files), alone=alone)
 
     @property
     def path(self) -> Path | None:
@@ -47,7 +48,7 @@ class Input(Record):
         return None if self.value == "none" else locate_second(str(self.path or self.value), layout, series)
 
     def verify(self) -> None:
-        if self.path and _state(input_files(self.path)) != self.state:
+        if self.path and _state([self.path] if self.alone else input_files(self.path)) != self.state:
             raise UserError(f"{self.setting}={self.value} changed while it was being read. Run this again.")
 
 

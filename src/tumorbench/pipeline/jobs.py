@@ -10,10 +10,9 @@ from tumorbench.files import digest, sha256
 from tumorbench.models.build import build
 from tumorbench.models.frozen import keep_features_in
 from tumorbench.models.run import Run
-from tumorbench.pipeline.stage import Plan, Selection, selection
+from tumorbench.pipeline.stage import Plan, Selection, trains
 from tumorbench.settings.params import Schedule, read_params
-from tumorbench.splitting.split import Split
-from tumorbench.store.store import Store
+from tumorbench.splitting.corrected import load_corrected
 from tumorbench.training.job import Job, Sets
 from tumorbench.training.runner import Runner
 from tumorbench.training.settings import Searches, Tuning
@@ -22,7 +21,7 @@ from tumorbench.training.settings import Searches, Tuning
 class Jobs:
     def __init__(self) -> None:
         self.schedule = read_params(paths.PARAMS, Schedule)
-        self.store, self.split = Store.load(paths.STORE), Split.load(paths.SPLIT)
+        self.store, self.split = load_corrected(paths.SEEN_CORRECTIONS)
         self.runner = Runner(self.store, self.schedule.compute, paths.RESUME)
         keep_features_in(paths.FEATURES)
         self.plans = {stage: Plan.load(paths.plan(stage)) for stage in ("tune", "train")}
@@ -52,7 +51,7 @@ class Jobs:
         return [job for run in runs for job in self.trainings(*run)]
 
     def _folds(self, stage: str, model: str, seed: int) -> list[Job]:
-        if not (chosen := selection(model)):
+        if not (chosen := trains(model)):
             return []
         code, jobs = digest(self.plans[stage].fingerprint, chosen.fingerprint), []
         folds = self.split.summary.folds

@@ -8,9 +8,11 @@ from pydantic_core import to_jsonable_python
 
 from tumorbench import paths
 from tumorbench.files import emptied
+from tumorbench.pipeline.custom import Custom
 from tumorbench.pipeline.fingerprint import Fingerprint, syntax_tree
 from tumorbench.pipeline.inputs import Input
 from tumorbench.pipeline.stage import Plan
+from tumorbench.settings.custom import custom_files
 from tumorbench.settings.recipes import FRAMING
 from tumorbench.settings.study import Study
 from tumorbench.sources.catalog import DOWNLOADS, download_notice
@@ -50,6 +52,9 @@ def _offered(study: Study) -> dict[str, Any]:
         "reference": Input.of("reference", study.reference, ["none", *DOWNLOADS]),
         "external": Input.of("external", study.external, ["none", *DOWNLOADS]),
         "weights": [Input.of(f"arch.{name}.weights", file, []) for name, file in weights.items()],
+        "corrections": Input.of("corrections", study.corrections, ["none"], alone=True),
+        "custom": {name: Custom.of(file) for name, file in custom_files().items() if name in study.selected},
+        "custom_names": list(custom_files()),
         "has_reference": study.reference != "none",
         "selected": study.selected,
         "members": study.members,

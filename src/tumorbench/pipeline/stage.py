@@ -57,6 +57,12 @@ def selection(model: str) -> Selection | None:
     return Selection.load_if_made(paths.selection(model))
 
 
+def trains(model: str) -> Selection | None:
+    """Its selection, unless its predictions were made elsewhere."""
+    chosen = selection(model)
+    return chosen if chosen and not chosen.run.is_outside else None
+
+
 def skip(*outputs: Path) -> None:
     """Stand in for the outputs of a stage that has nothing to do, since DVC expects them."""
     for output in outputs:

@@ -32,10 +32,15 @@ MOST_SHOWN = 6  # deciding slices in a scan's picture
 
 
 class Predictor:
-    """A checkpoint folder, ready to predict. Folds are averaged. It needs no network and runs no pickle."""
+    """A checkpoint folder, ready to predict. Folds are averaged.
 
-    def __init__(self, folder: PathLike, device: str = "auto", demo: bool = False) -> None:
-        self.model = load_model(Path(folder), pick_device(device))
+    That of a user's own network carries code, which outside its study runs only with `trust_code`.
+    """
+
+    def __init__(
+        self, folder: PathLike, device: str = "auto", demo: bool = False, trust_code: bool = False
+    ) -> None:
+        self.model = load_model(Path(folder), pick_device(device), trust_code)
         self.card, self.checkpoint = self.model.card, self.model.lead  # the latter draws maps and outlines
         self.classes = self.card.classes
         if self.card.data.synthetic and not demo:
@@ -47,7 +52,7 @@ class Predictor:
     def inputs(self, images: Iterable[Pixels]) -> Floats:
         """8-bit grey images of any size, as the network and its ONNX export take them."""
         squares = np.stack([prepare(image, self.card.framing)[0] for image in images])
-        return to_input(torch.from_numpy(squares), self.checkpoint.model.settings.size).numpy()
+        return to_input(torch.from_numpy(squares), self.model.size).numpy()
 
     def predict(self, *paths: PathLike, slices: bool = False, series: Sequence[str] = ()) -> list[Prediction]:
         """A prediction for each picture and scan in these files, folders, zips and manifests."""

@@ -48,7 +48,7 @@ class Cohort:
     def parts(self, classes: list[str]) -> dict[str, Part]:
         """Everyone, and then the three roles or, under cross-validation, each fold's test images."""
         roles = self.split.roles
-        parts = {"All": np.ones(len(self.patients), bool)}
+        parts = {"All": self.split.included}
         if len(roles) == 1:
             parts |= {
                 "Training": roles[0] == "train",

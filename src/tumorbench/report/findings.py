@@ -13,10 +13,11 @@ from tumorbench.explain.result import Localisation, MapMetrics
 from tumorbench.report.cohort import Cohort, Part, PatientScores
 from tumorbench.report.results import ModelResults, Results
 from tumorbench.splitting.split import Split
-from tumorbench.statistics.figures import Estimate, Figures, spread
+from tumorbench.statistics.figures import Estimate, Figures, mean_of, spread
 from tumorbench.statistics.paired import Pair, compare_pairs
+from tumorbench.store.corrections import Corrections
 
-OPTIONAL = ("external_test", "external_by_patient", "slices", "erasure", "explanation")
+OPTIONAL = ("external_test", "external_by_patient", "slices", "erasure", "explanation", "uncorrected")
 
 F = TypeVar("F", bound=Figures)
 
@@ -29,6 +30,15 @@ class Census(Figures):
     patient_known_share: float
 
 
+class Corrected(Figures):
+    excluded: int
+    relabelled: int
+
+    @classmethod
+    def of(cls, corrections: Corrections) -> "Corrected":
+        return cls(excluded=len(corrections.excluded), relabelled=len(corrections.labels))
+
+
 class ModelFindings(Figures):
     """Means over the seeds. It says what was trained, lest a cut model read as the published one."""
 
@@ -36,15 +46,17 @@ class ModelFindings(Figures):
     changes: str | None
     weights: str
     depth: int | None
-    input_size: int
-    parameters: int
-    gflops: float
+    made_elsewhere: bool  # then it has no size, cost, validation score or temperature
+    input_size: int | None
+    parameters: int | None
+    gflops: float | None
     used_masks: bool
     brightness: float
-    val_accuracy: float
-    val_brier: float
-    temperature: float
+    val_accuracy: float | None
+    val_brier: float | None
+    temperature: float | None
     test: Metrics
+    uncorrected: Metrics | None
     patient_accuracy: Estimate
     subgroups: dict[str, dict[str, PatientScores]]
     sd: dict[str, float | None]
@@ -91,6 +103,8 @@ class Findings(Figures):
     test_leaked: int
     leaked_share: float
     patient_known_share: float
+    corrections: Corrected
+    test_corrections: Corrected
     classes: dict[str, Census]
     cohort: dict[str, Part]
     by_model: dict[str, ModelFindings]  # in the order of their validation scores
@@ -100,7 +114,9 @@ class Findings(Figures):
 def find(study: Results) -> Findings:
     split = study.split
     models = {name: _over_seeds(results, study.cohort) for name, results in study.models.items()}
-    order = sorted(models, key=lambda name: (-models[name].val_accuracy, models[name].val_brier))
+    validated = {name: model for name, model in models.items() if not model.made_elsewhere}
+    order = sorted(validated, key=lambda name: (-(models[name].val_accuracy or 0), models[name].val_brier))
+    order += [name for name in models if name not in validated]
     correct = {name: np.stack([scores.correct for scores in study.models[name].test]) for name in order}
     return Findings(
         best_model=order[0],
@@ -112,8 +128,11 @@ def find(study: Results) -> Findings:
         test_leaked=split.leaked.sum(),
         leaked_share=split.leaked[split.tested].mean(),
         patient_known_share=split.patient_known.mean(),
+        corrections=Corrected.of(study.store.corrections),
+        test_corrections=Corrected.of(study.store.corrections.among(split.drawn.tested)),
         classes={
-            name: _census(split, split.labels == index) for index, name in enumerate(study.store.classes)
+            name: _census(split, split.included & (split.labels == index))
+            for index, name in enumerate(study.store.classes)
         },
         cohort=study.cohort.parts(study.store.classes),
         by_model={name: models[name] for name in order},
@@ -136,29 +155,31 @@ def _mean(repeats: list[F]) -> F | None:
 
 
 def _over_seeds(results: ModelResults, cohort: Cohort) -> ModelFindings:
-    run, seeds = results.runs[0].run, results.assessments
+    run, seeds, cost = results.run, results.assessments, results.cost
     settings = run.settings
     changes = ({"depth": settings["depth"]} if settings.get("depth") else {}) | settings.get("options", {})
-    architecture = run.architecture if run.members else run.architecture.partition(".")[0]
+    architecture = run.architecture.partition(".")[0] if "tag" in settings else run.architecture
     tests = [seed.test.model_dump() for seed in seeds]
     return ModelFindings(
         architecture=f"{architecture} (altered)" if changes else architecture,
         changes=", ".join(f"{name}={value}" for name, value in sorted(changes.items())) or None,
         weights=run.starting_weights,
-        depth=results.cost.blocks or settings.get("depth"),
-        input_size=settings["size"],
-        parameters=results.cost.parameters,
-        gflops=results.cost.gflops,
+        depth=(cost and cost.blocks) or settings.get("depth"),
+        made_elsewhere=run.is_outside,
+        input_size=settings.get("size"),
+        parameters=cost.parameters if cost else None,
+        gflops=cost.gflops if cost else None,
         used_masks=any(fitted.used_masks for fitted in results.runs),
         brightness=max(fitted.run.settings.get("brightness", 0) for fitted in results.runs),
-        val_accuracy=fmean(seed.val_accuracy for seed in seeds),
-        val_brier=fmean(seed.val_brier for seed in seeds),
-        temperature=fmean(fitted.temperature for fitted in results.runs),
+        val_accuracy=mean_of([seed.val_accuracy for seed in seeds]),
+        val_brier=mean_of([seed.val_brier for seed in seeds]),
+        temperature=None if run.is_outside else fmean(fitted.temperature for fitted in results.runs),
+        uncorrected=_mean([seed.uncorrected for seed in seeds if seed.uncorrected]),
         test=Metrics.average([seed.test for seed in seeds]),
         patient_accuracy=cohort.score(results.test, cohort.split.tested).patient_accuracy,
         subgroups=cohort.by_subgroup(results.test),
         sd={
-            key: spread([test[key] for test in tests])
+            key: None if run.is_outside else spread([test[key] for test in tests])
             for key in ("accuracy", "macro_f1", "macro_auroc", "ece")
         },
         accuracy_by_seed=[seed.test.accuracy.value for seed in seeds],

@@ -69,6 +69,7 @@ def _headline(findings: Findings, model: ModelFindings) -> dict[str, Any]:
         **_pick(model.test, ACCURACY),
         **_pick(model, ("patient_accuracy", "patient_accuracy_low", "patient_accuracy_high")),
         "patients": findings.patients,
+        "accuracy_uncorrected": model.uncorrected.accuracy.value if model.uncorrected else None,
         "accuracy_sd": model.sd["accuracy"],
         "leaked_share": findings.leaked_share,
         "accuracy_leaked": model.leaked.accuracy.value,

@@ -25,6 +25,8 @@ def overview(findings: Findings) -> str:
     lines = [f"Test accuracy{' on synthetic data' if findings.synthetic else ''}, best on validation first:"]
     for name, model in findings.by_model.items():
         line = "{value:6.1%} ({low:.1%} to {high:.1%})".format(**dict(model.test.accuracy))
+        if model.uncorrected:
+            line += f", without the corrections {model.uncorrected.accuracy.value:.1%}"
         if findings.patients:
             line += f", by patient {model.patient_accuracy.value:.1%}"
         if model.erasure:
@@ -35,6 +37,8 @@ def overview(findings: Findings) -> str:
             line += "".join(f", {part} {value:.1%}" for part, value in parts.items() if value is not None)
         if model.from_scratch:
             line += ", from scratch"
+        if model.made_elsewhere:
+            line += ", made elsewhere"
         lines.append(f"  {name:{width}} {line}")
     lines.append(f"Test images found leaked: {findings.leaked_share:.1%}")
     lines.append(f"Images whose patient is known: {findings.patient_known_share:.1%}")

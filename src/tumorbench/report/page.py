@@ -36,7 +36,7 @@ def write_page(
         "signed": _formatter("+z.3f"),
         "points": lambda value: _formatter("+z.1f")(100 * value),
         "brief": _formatter(".3g"),
-        "whole": lambda value: _formatter(",g" if value % 1 else ",.0f")(round(value, 1)),
+        "whole": _whole,
         "p_value": lambda value: "<0.001" if value < 0.001 else f"{value:.3f}",
         "listing": _listing,
         "method": method_name,
@@ -47,6 +47,8 @@ def write_page(
         "found": findings,
         "models": findings.by_model,
         "best": findings.by_model[findings.best_model],
+        "elsewhere": [name for name, model in findings.by_model.items() if model.made_elsewhere],
+        "trained": [name for name, model in findings.by_model.items() if not model.made_elsewhere],
         "rivals": _rivals(findings),
         "maps": {kind: label for kind, (label, _, _) in MAPS.items()},
         "colours": model_colours(study),
@@ -66,6 +68,11 @@ def percent(share: float | None) -> str:
 
 def _formatter(style: str) -> Callable[[float | None], str]:
     return lambda value: UNDEFINED if value is None else re.sub("^-", "\N{MINUS SIGN}", format(value, style))
+
+
+def _whole(count: float | None) -> str:
+    """A mean of counts keeps a decimal."""
+    return UNDEFINED if count is None else format(round(count, 1), ",g" if count % 1 else ",.0f")
 
 
 def _listing(names: list[str]) -> str:

@@ -75,7 +75,9 @@ def _samples(study: Results) -> Sections:
         study.store.classes[label]: [
             Tile([_outlined(study.store, row)], [f"image {row}"]) for row in _evenly(members, COLUMNS).index
         ]
-        for label, members in pd.DataFrame({"label": study.split.labels}).groupby("label")
+        for label, members in pd.DataFrame({"label": study.split.labels})[study.split.included].groupby(
+            "label"
+        )
     }
 
 
@@ -83,7 +85,8 @@ def _leaks(study: Results) -> pd.DataFrame:
     """The links that cross the split, each turned so that `a` is the test image."""
     links = pd.concat([study.audit.links, study.audit.links.rename(columns={"a": "b", "b": "a"})])
     tested = study.split.roles == "test"
-    return links[(tested[:, links["a"]] & ~tested[:, links["b"]]).any(0)]
+    seen = ~tested & study.split.included
+    return links[(tested[:, links["a"]] & seen[:, links["b"]]).any(0)]
 
 
 def _pair(study: Results, a: int, b: int, colour: str = INK) -> Tile:
@@ -126,7 +129,8 @@ def _predictions(store: Store, results: ModelResults) -> Sections:
             Tile(
                 [_outlined(store, case.row)],
                 [
-                    f"{case.confidence:.0%} {store.classes[case.predicted]}",
+                    f"{case.confidence:.0%} " * results.run.gives_probabilities
+                    + store.classes[case.predicted],
                     f"truth: {store.classes[case.label]}",
                     f"image {case.row}",
                 ],

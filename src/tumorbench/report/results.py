@@ -12,9 +12,9 @@ from tumorbench.evaluation.external import External
 from tumorbench.evaluation.metrics import Assessment
 from tumorbench.evaluation.scores import FittedRun, Scores
 from tumorbench.explain.result import Explanation
+from tumorbench.models.run import Run
 from tumorbench.report.cohort import Cohort
-from tumorbench.splitting.split import Split
-from tumorbench.store.store import Store
+from tumorbench.splitting.corrected import load_corrected
 from tumorbench.training.settings import Searches
 
 
@@ -22,7 +22,7 @@ from tumorbench.training.settings import Searches
 class ModelResults:
     scores: list[Scores]  # one for each seed
     assessments: list[Assessment]
-    cost: Cost
+    cost: Cost | None  # None for predictions made elsewhere
     explanation: Explanation | None
     searches: Searches | None
 
@@ -32,7 +32,7 @@ class ModelResults:
         return cls(
             [Scores.load(made(paths.evaluation(model, seed))) for seed in seeds],
             [Assessment.load(made(paths.assessment(model, seed))) for seed in seeds],
-            Cost.load(made(paths.profile(model))),
+            Cost.load_if_made(made(paths.profile(model))),
             Explanation.load(paths.explanation(model)),
             Searches.load_if_made(paths.tuning(model)),
         )
@@ -42,6 +42,10 @@ class ModelResults:
         return [scores.of("test") for scores in self.scores]
 
     @property
+    def run(self) -> Run:
+        return self.scores[0].runs[0].run
+
+    @property
     def runs(self) -> list[FittedRun]:
         return [run for scores in self.test for run in scores.runs]
 
@@ -49,11 +53,12 @@ class ModelResults:
 class Results:
     def __init__(self, models: list[str], seeds: list[int]) -> None:
         self.seeds = seeds
-        self.store, self.audit = Store.load(paths.STORE), Audit.load(paths.AUDIT)
-        self.split, self.external = Split.load(paths.SPLIT), External.load(paths.EXTERNAL)
-        self.cohort = Cohort(self.split, self.audit.images["patient"], Subgroups.load(paths.SUBGROUPS))
+        self.store, self.split = load_corrected()
+        self.audit, self.external = Audit.load(paths.AUDIT), External.load(paths.EXTERNAL)
+        self.subgroups = Subgroups.load(paths.SUBGROUPS)
+        self.cohort = Cohort(self.split, self.audit.images["patient"], self.subgroups)
         self.models = {name: ModelResults.load(name, seeds) for name in models}
-        run = self.models[models[0]].runs[0].run
+        run = self.models[models[0]].run
         self.healthy = healthy = run.healthy_index(self.store.classes)
         self.healthy_class = run.healthy_class if healthy is None else self.store.classes[healthy]
         self.recipe, self.reading = run.recipe, Reading.load(paths.READING)

@@ -1,6 +1,6 @@
 """The data behind each chart: aggregates only, one long table a chart, with a `model` column."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +9,7 @@ from sklearn.metrics import confusion_matrix, roc_curve
 
 from tumorbench.evaluation.calibration import reliability
 from tumorbench.evaluation.scores import Scores
-from tumorbench.files import atomic, spreadsheet_text
+from tumorbench.files import write_csv
 from tumorbench.report.findings import Findings, ModelFindings
 from tumorbench.report.metrics_files import rounded
 from tumorbench.report.results import ModelResults, Results
@@ -17,7 +17,6 @@ from tumorbench.statistics.figures import Share
 
 Tables = dict[str, pd.DataFrame]
 Lines = list[tuple[object, ...]]
-CLASS_COLUMNS = ("class", "actual", "predicted")
 # Good models differ in the top left corner, so that is where the curve is read most often.
 FALSE_POSITIVE_RATES = (
     np.array([0, 1, 2, 5, 10, 20, 30, 50, 75, 100, 150, 200, 300, 400, 600, 800, 1000]) / 1000
@@ -29,8 +28,10 @@ def make_tables(study: Results, findings: Findings) -> Tables:
     classes, figures = study.store.classes, findings.by_model
     scores = {name: Scores.joined(results.test) for name, results in study.models.items()}
 
-    def table(columns: str, rows: Callable[[str], Lines]) -> pd.DataFrame:
-        content = [(name, *row) for name in figures for row in rows(name)]
+    ranking = [name for name in figures if study.models[name].run.gives_probabilities]
+
+    def table(columns: str, rows: Callable[[str], Lines], names: Iterable[str] = figures) -> pd.DataFrame:
+        content = [(name, *row) for name in names for row in rows(name)]
         return pd.DataFrame(content, columns=["model", *columns.split()])
 
     def accuracy(name: str) -> Lines:
@@ -44,25 +45,26 @@ def make_tables(study: Results, findings: Findings) -> Tables:
         ),
         "recall": table("class recall low high wilson_low wilson_high", lambda name: _recall(figures[name])),
         "confusion": table("actual predicted count share", lambda name: _confusion(scores[name], classes)),
-        "roc": table("class fpr tpr", lambda name: _roc(scores[name], classes)),
+        "roc": table("class fpr tpr", lambda name: _roc(scores[name], classes), ranking),
         "learning": table("set epoch loss accuracy", lambda name: _learning(study.models[name])),
         "cost": table(
-            "gflops accuracy low high", lambda name: [(figures[name].gflops, *accuracy(name)[0][:3])]
+            "gflops accuracy low high",
+            lambda name: [(figures[name].gflops, *accuracy(name)[0][:3])],
+            [name for name in figures if figures[name].gflops is not None],
         ),
-        "reliability": table("scores images confidence accuracy", lambda name: _reliability(scores[name])),
+        "reliability": table(
+            "scores images confidence accuracy", lambda name: _reliability(scores[name]), ranking
+        ),
     }
 
 
 def write_tables(tables: Tables, stamp: str, folder: Path) -> None:
     for name, table in tables.items():
-        text = {column: table[column].map(spreadsheet_text) for column in CLASS_COLUMNS if column in table}
-        with atomic(folder / f"{name}.csv") as scratch:
-            table.assign(**text, data=stamp).to_csv(
-                scratch,
-                index=False,
-                lineterminator="\n",
-                float_format=lambda value: str(rounded(float(value))),
-            )
+        write_csv(
+            folder / f"{name}.csv",
+            table.assign(data=stamp),
+            float_format=lambda value: str(rounded(float(value))),
+        )
 
 
 def _ends(share: Share) -> tuple[object, ...]:

@@ -5,10 +5,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field, NonNegativeInt, PositiveInt
 
+from tumorbench import paths
 from tumorbench.datasets.levels import Layout
 from tumorbench.datasets.names import normalise_label
 from tumorbench.errors import UserError
 from tumorbench.paths import ENSEMBLE
+from tumorbench.settings.custom import NAME, custom_files, is_table
 from tumorbench.settings.params import AUTO, Overrides, Schedule, choices, read_params
 from tumorbench.sources import catalog
 from tumorbench.splitting.settings import Splitting
@@ -31,6 +33,7 @@ class Study(Schedule):
     external_ids: Literal["shared", "separate"] = "shared"
     layout: str = AUTO
     series: Annotated[list[str], BeforeValidator(_as_list)] = Field(default_factory=list)
+    corrections: str = "none"
     subgroups: list[str] = Field(default_factory=list)
     healthy_class: str = "notumor"
     split: Literal["auto", "grouped", "published", "paper"] = "auto"
@@ -49,8 +52,9 @@ class Study(Schedule):
 
     @property
     def members(self) -> list[str]:
-        """Of the ensemble, if it is selected. The baseline that gives one answer would add nothing."""
-        others = [name for name in self.selected if name not in (ENSEMBLE, "notumor")]
+        """Of the ensemble, if it is selected. It has to run them, and `notumor` would add nothing."""
+        tables = [name for name, file in custom_files().items() if is_table(file)]
+        others = [name for name in self.selected if name not in (ENSEMBLE, "notumor", *tables)]
         return others if ENSEMBLE in self.selected else []
 
     @property
@@ -82,14 +86,22 @@ def load_study(path: Path) -> Study:
     for name in ("models", "seeds"):
         if len(set(getattr(study, name))) < len(getattr(study, name)):
             raise UserError(f"`{name}` lists a value twice.")
+    for name, file in custom_files().items():
+        if name in study.models and not NAME.fullmatch(name):
+            raise UserError(
+                f"Rename {file}: a model's name takes letters, digits, _ and -, and starts with a letter."
+            )
     if ENSEMBLE in (study.model, *study.selected) and len(study.members) < 2:
         raise UserError(
-            "ensemble needs two other models beside it, as in -S 'models=[lesion,resnet,ensemble]'."
+            "ensemble needs two other models that train here, as in -S 'models=[lesion,resnet,ensemble]'."
         )
     if study.arch.get(ENSEMBLE):
         raise UserError("ensemble has no settings of its own. Set those of its members.")
     if study.layout != AUTO:
         Layout.parse(study.layout)
+    corrections, data = (paths.of_user(text).resolve() for text in (study.corrections, study.source))
+    if study.source != "none" and study.corrections != "none" and corrections.is_relative_to(data):
+        raise UserError(f"{study.corrections} lies in `source`, where it would be read as data. Move it out.")
     if study.folds > 1 and study.split != "grouped":
         raise UserError("The published split has one test set, so `folds` needs -S split=grouped.")
     if study.source == "none" and not source.archives:

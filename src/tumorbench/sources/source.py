@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tumorbench.datasets.about import About
 from tumorbench.datasets.contents import Contents
-from tumorbench.datasets.dataset import Dataset
+from tumorbench.datasets.dataset import GROUP, Dataset
 
 CLASSES = ("glioma", "meningioma", "notumor", "pituitary")
 
@@ -29,10 +29,11 @@ class Source:
     def differences(self, dataset: Dataset) -> list[str]:
         """Each way in which `dataset` is not this one, to tell it from other versions and partial copies."""
         table = dataset.table
-        # A dataset that was published without a split may come with the user's own.
-        splits = [""] * len(table) if "" in self.images else table["split"]
-        found, expected = Counter(zip(splits, table["label"], strict=True)), self._counts(self.images)
-        if not expected or found == self._counts(self.images | self.also_published):
+        # A dataset that was published without a split may come with the user's own, and any may be pinned.
+        by_split = "" not in self.images and GROUP not in table
+        found = Counter(zip(table["split"] if by_split else [""] * len(table), table["label"], strict=True))
+        expected = self._counts(self.images, by_split)
+        if not expected or found == self._counts(self.images | self.also_published, by_split):
             expected = found
         counts = {
             f"{'/'.join(filter(None, key)) or 'unlabelled'} images": (found[key], expected[key])
@@ -44,7 +45,9 @@ class Source:
             counts["patients"] = len(set(table["patient"]) - {""}), self.patients
         return [f"{what}: {has:,} instead of {due:,}" for what, (has, due) in counts.items() if has != due]
 
-    def _counts(self, images: dict[str, tuple[int, ...]]) -> Counter[tuple[str, str]]:
-        return Counter(
-            {(split, label): row[i] for split, row in images.items() for i, label in enumerate(self.classes)}
-        )
+    def _counts(self, images: dict[str, tuple[int, ...]], by_split: bool) -> Counter[tuple[str, str]]:
+        counts = Counter[tuple[str, str]]()
+        for split, row in images.items():
+            for label, count in zip(self.classes, row, strict=True):
+                counts[split if by_split else "", label] += count
+        return counts

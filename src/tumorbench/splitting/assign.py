@@ -1,40 +1,38 @@
 """Assign images to training, validation and test, as a table. No file is moved."""
 
-import hashlib
-from dataclasses import replace
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from tumorbench.arrays import Rows
 from tumorbench.audit.result import Audit
-from tumorbench.datasets.dataset import FOLD, Dataset
+from tumorbench.datasets.bundle import content_keys
+from tumorbench.datasets.dataset import FOLD, GROUP, OPTIONAL_COLUMNS, VALIDATES, Dataset
 from tumorbench.datasets.names import normalise_split
 from tumorbench.errors import UserError
+from tumorbench.files import digest
 from tumorbench.spelling import natural_order
+from tumorbench.splitting.pinned import joined_groups, pinned_folds, pinned_roles
 from tumorbench.splitting.settings import Splitting
-from tumorbench.splitting.split import Split, SplitSummary
+from tumorbench.splitting.split import Roles, Split, SplitSummary, require_usable
 
-Roles = NDArray[np.str_]
 TEST_SHARE = 0.2  # of a single grouped split
 
 
-def make_split(
-    dataset: Dataset, bundle: Path, audit: Audit, settings: Splitting, has_reference: bool
-) -> Split:
-    """`bundle` is the dataset's zip. With the roles, it makes the fingerprint."""
-    images = dataset.table.filter(["label", "split", FOLD]).assign(group=audit.images["group"])
+def make_split(dataset: Dataset, audit: Audit, settings: Splitting, has_reference: bool) -> Split:
+    """`dataset` is an open bundle."""
+    images = dataset.table.filter(["label", "split", *OPTIONAL_COLUMNS])
+    images["group"] = joined_groups(audit.images["group"], images.get(GROUP))
     roles = assign_roles(images, settings)
+    # Neither the files' names nor their order count, so that a pinned split keeps its fingerprint.
+    cases = sorted(zip(content_keys(dataset), images["label"], roles.T.tolist(), strict=True))
     summary = SplitSummary(
         **settings.model_dump(include={"kind", "grouped_validation"}),
         folds=len(roles),
         has_reference=has_reference,
-        fingerprint="",
+        fingerprint=digest(cases)[:12],
         caveats=caveats(images, roles),
     )
-    split = Split(
+    return Split(
         summary,
         labels=images["label"].map(dataset.classes.index).to_numpy(),
         groups=images["group"].to_numpy(),
@@ -42,10 +40,6 @@ def make_split(
         matched=images.index.isin(audit.matches["row"]),
         roles=roles,
     )
-    with bundle.open("rb") as file:
-        checksum = hashlib.file_digest(file, "sha256")
-    checksum.update(split.to_csv())
-    return replace(split, summary=summary.model_copy(update={"fingerprint": checksum.hexdigest()[:12]}))
 
 
 def stratified_group_split(
@@ -150,6 +144,8 @@ def _given_folds(images: pd.DataFrame, labels: Rows, settings: Splitting) -> lis
             "`group` in artifacts/audit/images.csv). Rename the fold column to have new folds drawn. To keep "
             "these, with the leak reported:\n  dvc exp run -S split=published -S folds=1"
         )
+    if VALIDATES in images:
+        return pinned_folds(images, names, settings)
     return _with_validation(parts.to_numpy(), len(names), labels, groups, settings.validation, settings.seed)
 
 
@@ -170,15 +166,13 @@ def assign_roles(images: pd.DataFrame, settings: Splitting) -> Roles:
     share, seed = settings.validation, settings.seed
     if FOLD in images and (images[FOLD] != "").any():
         assigned = _given_folds(images, labels, settings)
+    elif GROUP in images and (images["split"] != "").any():
+        assigned = [pinned_roles(images, settings)]
     elif settings.kind == "published":
         assigned = [_published(images, labels, settings.grouped_validation, share, seed)]
     else:
         assigned = _grouped(images, labels, settings.folds, share, seed)
-    for roles in assigned:
-        if absent := sorted(set(classes) - set(images["label"][roles == "train"])):
-            raise UserError(f"No training image is left for: {', '.join(absent)}.")
-        if "val" not in roles or "test" not in roles:
-            raise UserError("The groups are too large to split: none is left for validation or testing.")
+    require_usable(np.stack(assigned), labels, list(classes), "The groups are too large to split")
     return np.stack(assigned)
 
 

@@ -83,6 +83,12 @@ def _average(repeats: list[Any]) -> Any:
     return fmean(defined)
 
 
+def mean_of(values: list[float | None]) -> float | None:
+    """Of those that are defined."""
+    defined = [value for value in values if value is not None]
+    return fmean(defined) if defined else None
+
+
 def spread(values: list[float | None]) -> float | None:
     """The sample standard deviation of one figure, which a single run does not have."""
     defined = [value for value in values if value is not None]

@@ -14,6 +14,7 @@ from tumorbench.arrays import Floats, Mask, Pixels, Rows
 from tumorbench.datasets.about import About
 from tumorbench.files import atomic, remove
 from tumorbench.records import Record
+from tumorbench.store.corrections import NO_CORRECTIONS, Corrections
 
 SCANS = "scans.npz"  # only in a store that has whole scans
 
@@ -58,11 +59,12 @@ class Store:
     classes: list[str]
     framing: Framing
     about: About
-    digest: str  # of the pixels, masks and labels
+    digest: str  # of the pixels, masks and labels, before corrections
     folder: Path
+    corrections: Corrections
 
     @classmethod
-    def load(cls, folder: Path) -> "Store":
+    def load(cls, folder: Path, corrections: Corrections = NO_CORRECTIONS) -> "Store":
         index, labels = _Index.load(folder / "store.json"), np.load(folder / "labels.npy")
         rows = np.arange(len(labels))
         scans: dict[str, Any] = {
@@ -74,18 +76,24 @@ class Store:
         if (folder / SCANS).exists():
             with np.load(folder / SCANS) as arrays:
                 scans = dict(arrays)
+        # A case that is relabelled as healthy loses its mask, in this process's memory alone.
+        mask_bits, has_mask = np.load(folder / "masks.npy", mmap_mode="c"), np.load(folder / "has_mask.npy")
+        for row in corrections.made_healthy:
+            own = slice(*scans["starts"][row : row + 2])
+            mask_bits[own] = scans["areas"][own] = has_mask[row] = 0
         return cls(
             images=np.load(folder / "images.npy", mmap_mode="r"),
-            mask_bits=np.load(folder / "masks.npy", mmap_mode="r"),
+            mask_bits=mask_bits,
             boxes=np.load(folder / "boxes.npy"),
             **scans,
-            has_mask=np.load(folder / "has_mask.npy"),
-            labels=labels,
+            has_mask=has_mask,
+            labels=corrections.relabelled(labels),
             classes=index.classes,
             framing=index.framing,
             about=index.about,
             digest=index.digest,
             folder=folder,
+            corrections=corrections,
         )
 
     def by_row(self, values: NDArray[Any], rows: Rows) -> list[NDArray[Any]]:

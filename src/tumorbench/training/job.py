@@ -37,7 +37,13 @@ class Job:
     def key(self, store: Store) -> str:
         """A name that changes with anything that changes the result."""
         settings = self.run.without({"weights"}), self.seed, self.fold, self.tuning, self.code
-        data = store.digest, store.about, store.framing, *(rows.tobytes() for rows in self.sets)
+        data = (
+            store.digest,
+            store.corrections,
+            store.about,
+            store.framing,
+            *(rows.tobytes() for rows in self.sets),
+        )
         return f"{self.run.model}-{self.seed}-{digest(settings, data)}"
 
 

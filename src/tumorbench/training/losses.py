@@ -12,6 +12,8 @@ from tumorbench.models.pooling import pool
 from tumorbench.training.augment import Batch
 from tumorbench.training.examples import NO_CLASS
 
+FINE_MAP = 64  # cells a side
+
 
 def penalties(maps: Tensor, tumours: Tensor, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """L1, total variation, and positive tumour evidence outside the head, each a mean over positions."""
@@ -20,9 +22,9 @@ def penalties(maps: Tensor, tumours: Tensor, images: Tensor) -> tuple[Tensor, Te
 
 
 def mask_loss(maps: Tensor, tumours: Tensor, batch: Batch) -> Tensor:
-    """Cross-entropy plus Dice between the mask and the evidence for any tumour, at twice the map's side."""
+    """Cross-entropy plus Dice between the mask and the evidence for any tumour. A coarse map is doubled."""
     assert batch.masks is not None and batch.known is not None
-    side = 2 * maps.shape[-1]
+    side = maps.shape[-1] * (2 if maps.shape[-1] < FINE_MAP else 1)
     logits = F.interpolate(maps[:, tumours].logsumexp(1, keepdim=True), side, mode="bilinear").flatten(1)
     truth = cell_means(batch.masks, side).flatten(1)
     entropy = F.binary_cross_entropy_with_logits(logits, truth, reduction="none").mean(1)
@@ -56,7 +58,5 @@ def objective(model: Classifier, batch: Batch, healthy: int | None) -> Step:
         logits = torch.stack([pool(bag, healthy) for bag in logits.split(batch.bags)])
         labels = torch.stack([bag[0] for bag in labels.split(batch.bags)])
         weights = logits.new_tensor(batch.bags)  # or a scan would count no more than one slice of another
-    smoothing = model.settings.label_smoothing
-    entropy = F.cross_entropy(logits, labels.clamp(min=0), reduction="none", label_smoothing=smoothing)
-    entropy = torch.where(labels == NO_CLASS, -logits.log_softmax(1).mean(1), entropy)
+    entropy = torch.where(labels == NO_CLASS, -logits.log_softmax(1).mean(1), model.loss(logits, labels))
     return Step((entropy * weights).sum() / weights.sum() + extra, logits, labels, slice_logits)

@@ -13,6 +13,7 @@ from tumorbench.errors import UserError
 from tumorbench.files import atomic, remove
 from tumorbench.models.device import describe, pick_device
 from tumorbench.models.frozen import features_folder, keep_features_in
+from tumorbench.store.corrections import Corrections
 from tumorbench.store.store import Store
 from tumorbench.training.cluster import run_on_ray
 from tumorbench.training.job import Job, Work
@@ -68,7 +69,7 @@ class Runner:
             for job in jobs:
                 _do(work, job, self.store, device, self._result(job))
             return
-        shared = self.store.folder, sharing.threads, features_folder()
+        shared = self.store.folder, self.store.corrections, sharing.threads, features_folder()
         in_processes([partial(_do_apart, work, job, self._result(job), *shared) for job in jobs], at_once)
 
     def _run_on_ray(self, work: Work, needed: list[Job], ahead: list[Job]) -> None:
@@ -100,7 +101,15 @@ def _do(work: Work, job: Job, store: Store, device: torch.device, result: Path) 
         work(job, store, device, unfinished.parent, unfinished)
 
 
-def _do_apart(work: Work, job: Job, result: Path, store: Path, threads: int, features: Path | None) -> None:
+def _do_apart(
+    work: Work,
+    job: Job,
+    result: Path,
+    store: Path,
+    corrections: Corrections,
+    threads: int,
+    features: Path | None,
+) -> None:
     """In a process of its own, which maps the same files."""
     keep_features_in(features)
-    _do(work, job, Store.load(store), pick_device("cpu", threads), result)
+    _do(work, job, Store.load(store, corrections), pick_device("cpu", threads), result)
