@@ -50,14 +50,14 @@ class FeatureCache:
         self.trunk, self.identity = trunk, ""
 
     def get(self, images: Tensor, compute: Callable[[Tensor], Tensor]) -> Tensor:
-        """`images` hold whole numbers up to 255, and `compute` gives float16."""
+        """`images` hold whole numbers up to 255, and `compute` gives float16, which is how they are kept."""
         if torch.compiler.is_exporting():
-            return compute(images)
+            return compute(images).float()
         # At one batch size, an image's features are its own. A small one wastes little on padding.
         kind, held = images.device.type, _held.get()
         step = 4 if kind == "cpu" else 64
         if _folder is None and held is None:
-            return torch.cat([compute(part) for part in images.split(step)])
+            return torch.cat([compute(part).float() for part in images.split(step)])
         precision = torch.is_autocast_enabled(kind) and torch.get_autocast_dtype(kind)
         folder = (_folder or Path()) / digest(self._identity(compute), kind, precision)
         files = [
@@ -74,7 +74,7 @@ class FeatureCache:
                 found[files[place]] = features
                 if _folder:
                     _write(files[place], features)
-        return torch.from_numpy(np.stack([found[file] for file in files])).to(images.device)
+        return torch.from_numpy(np.stack([found[file] for file in files])).to(images.device).float()
 
     def _identity(self, compute: Callable[[Tensor], Tensor]) -> str:
         """Worked out at the first use, when the weights are loaded. They never change after that."""

@@ -73,7 +73,7 @@ class Model(EvidenceModel, TrunkModel):
 
     def evidence(self, images: Tensor) -> Tensor:
         """A tumour class's map is the odds of a lesion at each place, plus that class's log-share."""
-        tokens = self.tokens(self.cache.get((images * 255).round(), self._encode).float())
+        tokens = self.tokens(self.cache.get((images * 255).round(), self._encode))
         features = self.activate(self.grid(self.project(tokens)))
         # A head is nearly symmetric, so each place is seen beside its mirror image.
         features = features + self.compare(torch.cat([features, features.flip(3)], 1))
