@@ -9,12 +9,11 @@ from typing import Annotated
 
 import pandas as pd
 import typer
-from processes import peer, study
+from processes import PEER_SCHEDULE, peer, study
 
 from tumorbench import paths
 from tumorbench.evaluation.scores import Scores
 
-PEER_SCHEDULE = "--model resnet18.tv_in1k --img-size 128 -b 32 --lr 1e-3 --epochs 4"
 # The peer trains on the whole training folder, so we hold out as little as calibration can work with.
 COMMON = ("dataset=kaggle", "split=published", "validation=0.05")
 

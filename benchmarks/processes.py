@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
+import pandas as pd
 import psutil
 import torch
 
@@ -22,6 +23,7 @@ from tumorbench.models.device import half_precision
 from tumorbench.scaffold import init
 from tumorbench.splitting.split import Split
 
+PEER_SCHEDULE = "--model resnet18.tv_in1k --img-size 128 -b 32 --lr 1e-3 --epochs 4"
 # What every run of the peer gets, besides mixed precision: channels-last, a fused optimiser,
 # grey JPEG decoding, the cheapest resampling, and one evaluation at the end.
 PEER = (
@@ -113,18 +115,34 @@ def epoch_rate(folder: Path, settings: Iterable[str]) -> tuple[float, Log]:
     return images / (end - start), log
 
 
+def exported_split(folder: Path) -> pd.DataFrame:
+    run(["tumorbench", "split", "split.csv"], folder)
+    return pd.read_csv(folder / "split.csv")
+
+
+def link_for_peer(rows: pd.DataFrame, tested: pd.Series, folder: Path) -> Path:
+    """Class folders of links, each named after its row. The peer trains on the validation images too."""
+    for row, path, label in rows[["path", "label"]].itertuples():
+        link = folder / ("Testing" if tested[row] else "Training") / label / f"{row}{Path(path).suffix}"
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(path)
+    return folder
+
+
 def peer(
     train_py: Path,
-    kaggle: Path,
+    data: Path,
     flags: str,
     device: str,
     folder: Path,
     until: str | None = None,
     tuned: bool = True,
+    **variables: str,
 ) -> Log:
-    places = ["--data-dir", str(kaggle.resolve()), "--output", str(folder), "--experiment", "peer"]
+    """`data` has the folders Training and Testing."""
+    places = ["--data-dir", str(data.resolve()), "--output", str(folder), "--experiment", "peer"]
     options = shlex.split(f"{PEER} {PEER_ON[device]} {flags}")
     if half := half_precision(torch.device(device)):
         options += ["--amp", "--amp-dtype", str(half).removeprefix("torch.")]
-    variables = TUNING if tuned and device == "cpu" else {}
+    variables |= TUNING if tuned and device == "cpu" else {}
     return run([sys.executable, str(train_py.resolve()), *places, *options], folder, until, **variables)

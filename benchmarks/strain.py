@@ -1,4 +1,4 @@
-"""How an epoch's time and memory change on a busy machine, and with more images."""
+"""How a study's time and memory change on a busy machine, and with more images."""
 
 import shutil
 import subprocess
@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 import typer
-from processes import epoch_rate
+from processes import epoch_rate, study
 
 from tumorbench.datasets.layout import open_dataset
 
@@ -24,15 +24,16 @@ def _measure(title: str, data: Path, model: str, folder: Path) -> float:
 
 @app.command()
 def busy(data: Path, model: str = "lesion_lite") -> None:
-    """Train alone, and then beside a process that never waits."""
+    """Run a five-fold study up to its scores alone, and then beside a process that never waits."""
+    settings = ["dataset=own", f"source={data.resolve()}", f"models=[{model}]", "folds=5"]
     with tempfile.TemporaryDirectory() as scratch:
-        alone = _measure("Alone", data, model, Path(scratch) / "study")
+        alone = study(Path(scratch) / "alone", settings, f"evaluate@{model}-42").seconds
         rival = subprocess.Popen([sys.executable, "-c", "while True: pass"])
         try:
-            beside = _measure("Beside a busy process", data, model, Path(scratch) / "study")
+            beside = study(Path(scratch) / "beside", settings, f"evaluate@{model}-42").seconds
         finally:
             rival.kill()
-    print(f"{alone / beside:.2f} times slower")
+    print(f"{alone:.0f} s alone and {beside:.0f} s beside it: {beside / alone:.2f} times slower")
 
 
 @app.command()

@@ -27,7 +27,7 @@ from tumorbench.training.train import train
         (2, 24, "fast", 5, 2, (1, 2)),
         (1, 24, "fast", 5, "auto", (1, 1)),
         (16, 64, "fast", 5, "auto", (5, 3)),
-        (8, 8, "fast", 5, "auto", (2, 4)),
+        (8, 12, "fast", 5, "auto", (2, 4)),
         (8, 16, "full", 5, "auto", (1, 8)),
     ],
 )

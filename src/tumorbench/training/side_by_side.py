@@ -48,7 +48,7 @@ def in_processes(tasks: Sequence[Callable[[], None]], at_once: int) -> None:
     """The first failure stops them all."""
     with ProcessPoolExecutor(at_once, multiprocessing.get_context("spawn"), _follow_parent) as pool:
         try:
-            # The pool watches a new worker for a sudden death only from the next task on, so add an empty one.
+            # The pool watches a new worker for a sudden death only from the next task on, hence `int`.
             for finished in as_completed([pool.submit(task) for task in (*tasks, int)]):
                 finished.result()
         except BaseException as error:
