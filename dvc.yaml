@@ -144,10 +144,11 @@ stages:
     outs: [artifacts/review]
 
   compare:
-    desc: Write the metrics, the charts and the report
+    desc: Write the metrics, the charts, the report and the paper
     cmd: python -m stages.compare
     deps:
     - artifacts/plan/compare.json
+    - templates
     - artifacts/data/reading.json
     - artifacts/data/subgroups.json
     - artifacts/audit
@@ -161,14 +162,17 @@ stages:
     outs:
     - metrics: {cache: false}
     - plots/charts: {cache: false}
+    - plots/figures
     - plots/panels
     - plots/report.html
+    - paper: {cache: false, persist: true}  # the stage sets aside any file there that was edited
 
 metrics:
 - metrics/summary.json
-- metrics/models.json
+- metrics/each
 
 plots:
+- plots/figures  # as SVG files, which need no network
 - plots/charts/accuracy.csv:
     template: templates/accuracy.json
     title: Test accuracy, with 95% intervals by group (line) and Wilson's (band)

@@ -1,6 +1,8 @@
 # Change a value here, or with `dvc exp run -S name=value`. docs/settings.md explains each one.
 dataset: phantom  # phantom, kaggle, mendeley, figshare, brisc or own
 source: none  # a local folder, zip or manifest, in place of the download
+title: auto  # of own data, for the report and the paper
+credit: auto  # who supplied own data
 layout: auto  # what each folder level of own data is, such as patient/class or class/any/patient
 series: auto  # which to take where a patient has several, by part of its description or file name
 reference: auto  # where patient ids and masks are looked up: figshare, a local path or none

@@ -7,15 +7,19 @@ from tumorbench.datasets.bundle import open_bundle
 from tumorbench.datasets.locations import Locations
 from tumorbench.pipeline.inputs import Input
 from tumorbench.pipeline.stage import stage
+from tumorbench.sources.catalog import recognise
 
 
 @stage
 def main(*, reference: Input, layout: str, series: list[str]) -> None:
-    result = audit(open_bundle(paths.BUNDLE), reference.dataset(layout, series))
+    known = reference.dataset(layout, series)
+    result = audit(open_bundle(paths.BUNDLE), known)
     found = result.summary = result.summary.model_copy(
         update={"synthetic": About.load(paths.ABOUT).synthetic}
     )
     result.images["path"] = Locations.load(paths.LOCATIONS).paths  # the bundle renames some
     result.save(paths.AUDIT)
+    if known:
+        recognise(known).save(paths.REFERENCE)
     reference.verify()
     print(f"{found.images:,} images in {found.groups:,} groups, {found.matched_to_reference:,} matched")

@@ -5,7 +5,7 @@ from tumorbench.datasets.bundle import open_bundle
 from tumorbench.datasets.reading import Reading, shared_patients
 from tumorbench.pipeline.inputs import Input
 from tumorbench.pipeline.stage import skip, stage
-from tumorbench.sources.catalog import source_of
+from tumorbench.sources.catalog import recognise, source_of
 from tumorbench.splitting.split import Split
 from tumorbench.store.store import Framing
 
@@ -20,7 +20,7 @@ def main(
     from tumorbench.evaluation.overlap import pack_unseen
 
     dataset, seen = open_bundle(paths.BUNDLE), Split.load(paths.SPLIT).seen
-    about = other.about or source_of("own" if external.path else external.value).about
+    about = recognise(other) if external.path else source_of(external.value).about
     ours, theirs = overlap(
         dataset, other, reference.dataset(layout, series), shared_ids=external_ids == "shared"
     )

@@ -8,8 +8,11 @@ from playwright.sync_api import sync_playwright
 
 
 @contextmanager
-def opened(file):
-    """The block fails on a script's error, a dialog, a missing file, or a request for anything but a file."""
+def opened(file, needs_web=False):
+    """The block fails on a script's error, a dialog, a missing file, or a request for anything but a file.
+
+    A page that `needs_web` is only looked at, for what it shows without.
+    """
     if not (chromium := shutil.which("chromium")):
         pytest.skip("needs chromium")
     with sync_playwright() as driver:
@@ -22,4 +25,4 @@ def opened(file):
         page.goto(file.as_uri())
         yield page
         browser.close()
-    assert not faults
+    assert needs_web or not faults

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from tumorbench import outputs, paths
+from tumorbench import __version__, outputs, paths
 from tumorbench.errors import UserError, reported, warn
 from tumorbench.process import tune_process
 
@@ -26,6 +26,21 @@ Series = Annotated[
 TrustCode = Annotated[
     bool, Option("--trust-code", help="Run the code in the checkpoint of another study's custom network.")
 ]
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"tumorbench {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def _checkpoint(model: str) -> Path:
@@ -170,12 +185,14 @@ def export(
     out: Annotated[Path, Argument(help="The ONNX file to write.")],
     trust_code: TrustCode = False,
 ) -> None:
-    """Export a model to ONNX, and check it against PyTorch in ONNX Runtime."""
+    """Export a model to ONNX, with its preprocessing as a .py file, and check it against PyTorch."""
     folder = _checkpoint(model)
     outputs.check_file(out, ".onnx")
+    outputs.check_file(script := out.with_suffix(".py"), ".py")
     from tumorbench.export import export as write
 
-    print(f"Wrote {out}. ONNX Runtime and PyTorch differ by at most {write(folder, out, trust_code):.1e}.")
+    print(f"ONNX Runtime and PyTorch differ by at most {write(folder, out, trust_code):.1e}.")
+    print(f"Wrote {out}, and {script}, whose prepare(image) makes its input.")
 
 
 @app.command()

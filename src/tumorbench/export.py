@@ -1,6 +1,7 @@
 """Export a checkpoint to ONNX, and check the export against PyTorch in ONNX Runtime."""
 
 import contextlib
+import inspect
 import io
 import json
 import logging
@@ -19,8 +20,18 @@ from tumorbench.models.checkpoint import Checkpoint
 from tumorbench.models.ensemble import Ensemble, load_model
 from tumorbench.models.evidence import EvidenceModel
 from tumorbench.models.inference import classify, shrunk
+from tumorbench.store import framing
 
 TOLERANCE = 1e-3
+PREPARE = '''
+
+CLASSES = {classes!r}  # in the order of the model's probabilities
+
+
+def prepare(image: Pixels) -> NDArray[np.float32]:
+    """One input of the ONNX model beside this file, 1 x {size} x {size}, from a grey image of any size."""
+    return network_input(image, {framing.size}, {framing.crop}, {size})
+'''
 
 
 class _Graph(nn.Module):
@@ -48,7 +59,10 @@ def _examples(count: int, size: int) -> Tensor:
 
 
 def export(folder: Path, target: Path, trust_code: bool = False) -> float:
-    """Write `target` if it agrees with PyTorch at two other batch sizes. Returns the largest difference."""
+    """Write `target`, and its preprocessing as a .py beside it, if it agrees with PyTorch at two batch sizes.
+
+    Returns the largest difference.
+    """
     try:
         import onnxruntime
         import onnxscript  # noqa: F401
@@ -96,4 +110,8 @@ def export(folder: Path, target: Path, trust_code: bool = False) -> float:
         worst = float(np.max(differences))
         if not worst <= TOLERANCE:
             raise UserError(f"ONNX Runtime and PyTorch differ by {worst:.2g}, so {target} was not written.")
+        script = inspect.getsource(framing) + PREPARE.format(
+            classes=card.classes, size=size, framing=card.framing
+        )
+        target.with_suffix(".py").write_text(script, encoding="utf-8")
     return worst

@@ -41,7 +41,7 @@ def emptied(folder: Path) -> Path:
     return folder
 
 
-def write_json(path: Path, content: Mapping[str, Any]) -> None:
+def write_json(path: Path, content: Mapping[str, Any] | float) -> None:
     """Write strict JSON: an undefined figure must be None, never NaN."""
     with atomic(path) as scratch:
         text = json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False)
@@ -62,6 +62,11 @@ def digest(*parts: object) -> str:
 def spreadsheet_text(text: str) -> str:
     """Put an apostrophe before text that a spreadsheet would otherwise run as a formula."""
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def markdown_text(text: str) -> str:
+    """A user's text, with nothing left that Markdown would act on."""
+    return re.sub(r"([\\`*_\[\]<>|#&!~@$])", r"\\\1", " ".join(text.split()))
 
 
 def plain_text(cell: str) -> str:

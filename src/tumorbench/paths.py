@@ -21,6 +21,7 @@ LOCATIONS = Path("artifacts/data/locations.json")
 READING = Path("artifacts/data/reading.json")
 SUBGROUPS = Path("artifacts/data/subgroups.json")
 AUDIT = Path("artifacts/audit")
+REFERENCE = AUDIT / "reference.json"  # what it is, if there is one
 SPLIT = Path("artifacts/split")
 CORRECTIONS = Path("artifacts/corrections/all.json")
 SEEN_CORRECTIONS = Path("artifacts/corrections/seen.json")  # those of training and validation images
@@ -34,6 +35,8 @@ REVIEW = Path("artifacts/review")
 METRICS = Path("metrics")
 CHARTS = Path("plots/charts")
 PANELS = Path("plots/panels")
+FIGURES = Path("plots/figures")
+PAPER = Path("paper")
 REPORT = Path("plots/report.html")
 
 

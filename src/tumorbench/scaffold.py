@@ -7,7 +7,16 @@ from pathlib import Path
 from tumorbench.errors import UserError
 
 PACKAGE = Path(__file__).parent
-FILES = ("dvc.yaml", "params.yaml", ".gitignore", ".dvcignore", "data/README.md", "custom/mynet.py")
+# The lock has an entry for every built-in model. `dvc exp run` warns about each output that lacks one.
+FILES = (
+    "dvc.yaml",
+    "dvc.lock",
+    "params.yaml",
+    ".gitignore",
+    ".dvcignore",
+    "data/README.md",
+    "custom/mynet.py",
+)
 FOLDERS = ("stages", "templates")
 
 

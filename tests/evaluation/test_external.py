@@ -14,7 +14,7 @@ from tumorbench.evaluation.overlap import pack_unseen
 from tumorbench.evaluation.scores import Scores
 from tumorbench.models.referral import Predictions
 from tumorbench.sources.phantoms.cohort import CLASSES, generate
-from tumorbench.store.prepare import resize
+from tumorbench.store.framing import resize
 from tumorbench.store.store import Framing
 
 

@@ -2,11 +2,14 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
+import yaml
 from studies import call, commit, models_trained, read, stages_run
 
 from tumorbench.scaffold import init
+from tumorbench.settings.resolve import BUILT_IN
 
 SIX = {"vit", "deit", "swin", "beit", "eva02", "hybrid"}
 
@@ -42,6 +45,21 @@ def test_repro_trains_six_models_well_above_chance(finished):
     )
 
 
+def fits_a_terminal(text):
+    return len(text.splitlines()) <= 50 and max(map(len, text.splitlines())) <= 160
+
+
+def test_metrics_show_fits_a_terminal_and_names_the_models(study):
+    shown = call(study, "dvc", "metrics", "show")
+    assert fits_a_terminal(shown) and all(f"accuracy/{name}.json" in shown for name in SIX)
+
+
+def test_the_lock_of_a_new_study_knows_every_built_in_model():
+    """Or else `dvc exp run` would start with a warning for each of their outputs."""
+    stages = yaml.safe_load((Path(__file__).parents[2] / "dvc.lock").read_text())["stages"]
+    assert {f"train@{name}-42" for name in (*BUILT_IN, "ensemble", "mynet")} <= stages.keys()
+
+
 def test_a_second_repro_only_looks(study):
     assert stages_run(call(study, "dvc", "repro")) == ["plan"]
 
@@ -49,8 +67,9 @@ def test_a_second_repro_only_looks(study):
 def test_plots_show_draws_intervals(study):
     call(study, "dvc", "plots", "show")
     charts = json.loads(call(study, "dvc", "plots", "show", "--json"))["data"]
-    accuracy = json.dumps(next(chart for name, chart in charts.items() if "accuracy" in name))
+    accuracy = json.dumps(next(chart for name, chart in charts.items() if "accuracy.csv" in name))
     assert (study / "dvc_plots" / "index.html").exists() and len(charts) >= 6
+    assert len(list((study / "dvc_plots").rglob("*.svg"))) == 7
     assert '"rule"' in accuracy and '"low"' in accuracy and all(model in accuracy for model in SIX)
 
 
@@ -91,7 +110,8 @@ def test_one_model_then_another_then_all_again(study):
     assert summary["accuracy"]["diff"] == pytest.approx(
         summary["accuracy"]["new"] - summary["accuracy"]["old"]
     )
-    assert {key.split(".")[0] for key in diff["metrics/models.json"]} == {"swin", "vit"}
+    header = call(study, "dvc", "exp", "show", "--only-changed", "--no-pager").splitlines()[1]
+    assert re.search(r"accuracy .* model ", header[:160])
     charts = call(study, "dvc", "plots", "diff", "only-swin", "only-vit", "--json")
     assert '"swin"' in charts and '"vit"' in charts and '"deit"' not in charts
 
@@ -102,8 +122,8 @@ def test_one_model_then_another_then_all_again(study):
 
 def test_one_models_settings_retrain_that_model_alone(study):
     assert models_trained(call(study, "dvc", "exp", "run", "-S", "arch.deit.epochs=1")) == {"deit"}
-    changed = json.loads(call(study, "dvc", "metrics", "diff", "--json"))["metrics/models.json"]
-    assert "deit.accuracy" in changed and "swin.accuracy" not in changed
+    changed = call(study, "dvc", "metrics", "diff")
+    assert "accuracy/deit" in changed and "swin" not in changed and fits_a_terminal(changed)
 
 
 def test_a_queued_experiment_runs_the_code_as_it_was_queued(study):
@@ -113,5 +133,6 @@ def test_a_queued_experiment_runs_the_code_as_it_was_queued(study):
     call(study, "dvc", "exp", "run", "--queue", "-n", "queued", "-S", "models=[vit]")
     source.write_text(original.replace("2 * macs / 1e9", "456.0"))
     call(study, "dvc", "exp", "run", "--run-all")
-    diff = json.loads(call(study, "dvc", "metrics", "diff", "HEAD", "queued", "--json"))
+    target = ["--targets", "metrics/models.json"]
+    diff = json.loads(call(study, "dvc", "metrics", "diff", "HEAD", "queued", "--json", *target))
     assert diff["metrics/models.json"]["vit.gflops"]["new"] == 123

@@ -36,8 +36,11 @@ def hospital(tmp_path_factory):
 
 
 def test_unseen_patients_are_right_and_no_id_is_shared(hospital):
-    summary = read(hospital, "metrics/summary.json")
-    assert summary["patients"] == summary["test_images"] == 8 and summary["leaked_share"] == 0
+    summary = read(hospital, "metrics/models.json")["lesion"]
+    assert (
+        summary["patients"] == read(hospital, "metrics/details.json")["test_images"] == 8
+        and summary["leaked_share"] == 0
+    )
     assert min(summary["patient_accuracy"], summary["accuracy_external"]) >= 7 / 8
     report = (hospital / "plots/report.html").read_text()
     assert "Accuracy by slice" in report and "120 as another series" in report and "920 files" in report

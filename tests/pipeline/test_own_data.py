@@ -84,7 +84,9 @@ def test_no_name_reaches_the_report_or_git_and_labels_stay_text(lab):
     # The user's own params.yaml names the weights file, and DVC repeats it in its lock.
     names = set(call(lab, "git", "ls-files").splitlines()) - {"params.yaml", "dvc.lock"}
     tracked = [(lab / name).read_text() for name in names]
-    assert not any("SECRET" in text for text in [report, *tracked])
+    papers = [file.read_text() for file in (lab / "paper").glob("*") if file.suffix in (".md", ".tex")]
+    assert len(papers) == 3 and not list(lab.glob("paper/figures/*.png"))
+    assert not any("SECRET" in text for text in [report, *tracked, *papers])
     assert "SECRETID" in (lab / "artifacts/audit/images.csv").read_text()
     assert (
         "Gliome élevé &lt;b&gt;" in report
@@ -121,7 +123,7 @@ def test_an_experiment_commits_no_artifact(lab, wheel):
 
 def test_subgroups_are_scored_without_retraining_and_name_no_patient(lab, wheel):
     output = call(lab, "dvc", "exp", "run", "-S", "subgroups=[age,name]", environment=wheel)
-    assert stages_run(output) == ["plan", "fetch", "compare"]
+    assert stages_run(output) == ["plan", "fetch", "review", "compare"]
     found = read(lab, "metrics/details.json")["by_model"]["lesion"]["subgroups"]
     assert found["name"] == {} and found["age"]["40 to 59"]["patients"] == 20
     assert (

@@ -137,7 +137,12 @@ def make_run(name, recipe, masks, local_weights):
 def write_data(images, classes, folds, kind, masks, own, external, rng):
     count, framing = len(images), Framing(size=SIZE, crop=False)
     about = About(
-        name="own" if own else "phantom", title="A title", credit="A credit", licence="MIT", synthetic=not own
+        name="own" if own else "phantom",
+        title="A title",
+        credit="A credit",
+        licence="MIT",
+        synthetic=not own,
+        private=own,
     )
     squares = [
         Square(rng.integers(0, 99, DISC.shape, np.uint8), DISC if masks else None) for _ in range(count)

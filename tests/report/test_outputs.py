@@ -11,10 +11,12 @@ import pytest
 import yaml
 from sklearn.metrics import roc_auc_score
 
+from tumorbench.report.console import overview
 from tumorbench.report.findings import Findings
-from tumorbench.report.outputs import overview, write_outputs
-from tumorbench.report.page import percent
+from tumorbench.report.numbers import percent
+from tumorbench.report.outputs import write_outputs
 from tumorbench.report.results import Results
+from tumorbench.report.warnings import list_warnings
 
 PROJECT = Path(__file__).parents[2]
 # Swin is best on validation and ViT on test. There are 120 test images, less 10 that move to training.
@@ -69,12 +71,16 @@ def bare(planted):
 
 def test_the_summary_is_of_the_model_chosen_on_validation(leaky):
     summary = read_json(leaky / "metrics/summary.json")
-    assert (summary["best_model"], summary["test_images"], summary["synthetic"]) == ("swin", 110, True)
-    assert summary["accuracy"] == round(104 / 110, 4)
+    assert (summary["best_model"], summary["synthetic"]) == ("swin", True)
+    assert summary["accuracy"] == round(104 / 110, 4) == read_json(leaky / "metrics/each/accuracy/swin.json")
+    summary = read_json(leaky / "metrics/models.json")["swin"]
     assert summary["val_accuracy"] == round(117 / 120, 4)
     assert summary["leaked_share"] == round(20 / 110, 4)
     assert (summary["accuracy_leaked"], summary["accuracy_clean"]) == (14 / 20, 1)
-    assert (summary["patient_known_share"], summary["pointing"]) == (0.25, 0.8)
+    assert (read_json(leaky / "metrics/details.json")["patient_known_share"], summary["pointing"]) == (
+        0.25,
+        0.8,
+    )
     assert summary["referred_share"] == round(6 / 110, 4)
     assert summary["accuracy_matched"] == round(25 / 27, 4)
     assert summary["accuracy_unmatched"] == round(79 / 83, 4)
@@ -111,7 +117,7 @@ def test_a_dropped_model_leaves_no_trace(leaky, tmp_path):
         compare(root, Results(["vit"], [1]))
     assert list(read_json(root / "metrics/models.json")) == ["vit"]
     assert "swin" not in words(root)
-    assert not list(root.glob("plots/panels/*swin*"))
+    assert not [*root.glob("plots/panels/*swin*"), *root.glob("metrics/each/*/swin*")]
 
 
 def test_chart_data_agrees_with_the_scores(leaky):
@@ -190,7 +196,7 @@ def test_the_report_claims_an_independent_choice_only_without_folds(leaky, repea
 
 
 def test_patients_and_subgroups_reach_the_metrics_and_the_report(leaky, repeated):
-    summary = read_json(leaky / "metrics/summary.json")
+    summary = read_json(leaky / "metrics/models.json")["swin"]
     assert (summary["patients"], summary["patient_accuracy"]) == (
         10,
         0.9,
@@ -210,12 +216,14 @@ def test_models_without_pretrained_weights_are_named_beside_those_with(leaky, tm
     with chdir(root := shutil.copytree(leaky, tmp_path / "study")):
         runs = Path("artifacts/results/evaluate/swin-1/runs.json")
         runs.write_text(runs.read_text().replace('"pretrained": false', '"pretrained": true'))
-        lines = overview(write_outputs(Results([*MODELS], [1]), show_scans=False)).splitlines()
+        findings, _ = write_outputs(results := Results([*MODELS], [1]), show_scans=False)
     assert (
         "from scratch, unlike the others: vit and notumor" in words(root)
         and "unlike" not in page(leaky).partition('id="accuracy"')[0]
     )
-    assert [line.split()[0] for line in lines if "from scratch" in line] == ["vit", "notumor"]
+    warnings = list_warnings(results, findings)
+    assert len(warnings) == 5 and all(warning in words(root) for warning in warnings)
+    assert all(warning in " ".join(overview(findings, warnings).split()) for warning in warnings)
 
 
 def test_rounding_hides_no_leak_and_no_error():
@@ -225,7 +233,8 @@ def test_rounding_hides_no_leak_and_no_error():
 
 def test_the_terminal_shows_leaked_and_clean_accuracy(leaky):
     assert re.search(
-        r"swin +94.5% .* leaked 70.0%, clean 100.0%", overview(Findings.load(leaky / "metrics/details.json"))
+        r"(?s)on leaked +on clean.*swin +94.5% .* 70.0% +100.0% +FAILS",
+        overview(Findings.load(leaky / "metrics/details.json"), []),
     )
 
 

@@ -99,7 +99,7 @@ def assessed(toy, tmp_path, monkeypatch):
 def test_classes_alone_give_accuracy_and_no_figure_that_needs_probabilities(assessed):
     found = assessed(",prediction", lambda row: f",{'Glioma' if row < 84 else LABELS[row]}").test
     assert found.accuracy.value == pytest.approx(14 / 18) and found.accuracy.low < 14 / 18
-    assert found.macro_auroc is found.ece is found.brier is found.classes["glioma"].auroc is None
+    assert found.macro_auroc.value is found.ece is found.brier is found.classes["glioma"].auroc.value is None
 
 
 @pytest.mark.parametrize("cells", [";0,1;0,2;0,7", ";10%;20%;70%", ";1e-1;0.2;0.7"])

@@ -3,7 +3,8 @@ import pytest
 from toys import ABOUT
 
 from tumorbench.errors import UserError
-from tumorbench.store.prepare import percentile, prepare, prepare_mask
+from tumorbench.store.framing import percentile
+from tumorbench.store.prepare import prepare, prepare_mask
 from tumorbench.store.store import Framing, Square, Store, write_store
 
 

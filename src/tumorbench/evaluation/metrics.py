@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import precision_recall_fscore_support
 
 from tumorbench.arrays import Floats, Mask
 from tumorbench.evaluation.calibration import brier, calibration_error
@@ -13,10 +12,11 @@ from tumorbench.evaluation.scores import Scores
 from tumorbench.models.run import Run
 from tumorbench.splitting.split import Split
 from tumorbench.statistics.figures import Estimate, Figures, Share
+from tumorbench.statistics.influence import auroc_pseudo_values, f1_pseudo_values
 from tumorbench.statistics.ranking import auroc
 
 Figure = float | None  # None where it is undefined
-NEED_PROBABILITIES = ("macro_auroc", "weighted_auroc", "micro_auroc", "ece", "brier")
+NEED_PROBABILITIES = ("weighted_auroc", "micro_auroc", "ece", "brier")
 NEED_VALIDATION = (
     "ece_calibrated",
     "brier_calibrated",
@@ -31,8 +31,8 @@ class ClassMetrics(Figures):
     images: int
     precision: Figure
     recall: Share
-    f1: Figure
-    auroc: Figure
+    f1: Estimate
+    auroc: Estimate
 
 
 class Metrics(Figures):
@@ -45,9 +45,9 @@ class Metrics(Figures):
     weighted_precision: Figure
     macro_recall: Figure
     weighted_recall: Figure
-    macro_f1: Figure
+    macro_f1: Estimate
     weighted_f1: Figure
-    macro_auroc: Figure
+    macro_auroc: Estimate
     weighted_auroc: Figure
     micro_auroc: Figure
     ece: Figure
@@ -78,6 +78,7 @@ class Assessment(Figures):
     val_accuracy: Figure  # None for predictions made elsewhere
     val_brier: Figure
     test: Metrics
+    by_fold: list[Metrics]  # empty for a single split
     leaked: Accuracy
     clean: Accuracy
     by_source: dict[str, Metrics]  # matched and unmatched, if there is a reference
@@ -101,6 +102,7 @@ def assess(scores: Scores, split: Split, classes: list[str], external: External 
         val_accuracy=_ratio(val.correct.sum(), len(val)),
         val_brier=brier(val.predictions.probabilities, val.labels) if len(val) else None,
         test=measure(test, classes, healthy),
+        by_fold=[measure(fold, classes, healthy) for fold in test.by_fold() if split.summary.folds > 1],
         leaked=Accuracy(accuracy=Share.of(test.correct[leaked], test.groups[leaked])),
         clean=Accuracy(accuracy=Share.of(test.correct[~leaked], test.groups[~leaked])),
         by_source={name: measure(test.where(part), classes, healthy) for name, part in sources.items()},
@@ -123,7 +125,7 @@ def measure(scores: Scores, classes: list[str], healthy: int | None) -> Metrics:
         images=len(scores),
         groups=len(np.unique(groups)),
         accuracy=Share.of(correct, groups),
-        **_averages(by_class),
+        **_averages(by_class) | _macro_estimates(scores),
         micro_auroc=_auroc(np.eye(len(classes), dtype=bool)[labels].ravel(), found.probabilities.ravel()),
         ece=calibration_error(found.probabilities, labels) if len(scores) else None,
         ece_calibrated=calibration_error(found.calibrated, labels) if len(scores) else None,
@@ -149,8 +151,11 @@ def _as_far_as_known(metrics: Metrics, run: Run) -> Metrics:
     """Predictions made elsewhere are neither scaled nor referred, and may come without probabilities."""
     unknown: dict[str, Any] = dict.fromkeys(NEED_VALIDATION if run.is_outside else ())
     if not run.gives_probabilities:
-        classes = {name: own.model_copy(update={"auroc": None}) for name, own in metrics.classes.items()}
-        unknown |= dict.fromkeys(NEED_PROBABILITIES) | {"detection_auroc": Estimate(), "classes": classes}
+        classes = {
+            name: own.model_copy(update={"auroc": Estimate()}) for name, own in metrics.classes.items()
+        }
+        unknown |= dict.fromkeys(NEED_PROBABILITIES) | {"classes": classes}
+        unknown |= dict.fromkeys(("macro_auroc", "detection_auroc"), Estimate())
     return metrics.model_copy(update=unknown)
 
 
@@ -164,21 +169,36 @@ def _auroc(positive: Mask, score: Floats) -> Figure:
 
 def _by_class(scores: Scores, classes: list[str]) -> dict[str, ClassMetrics]:
     labels, predicted = scores.labels, scores.predicted
-    if len(scores):
-        precision, _, f1, _ = precision_recall_fscore_support(
-            labels, predicted, labels=range(len(classes)), zero_division=0
-        )
     figures = {}
     for index, name in enumerate(classes):
-        members = labels == index
+        members, called = labels == index, predicted == index
+        involved = members | called
         figures[name] = ClassMetrics(
             images=members.sum(),
-            precision=precision[index] if members.any() else None,
+            precision=(_ratio((members & called).sum(), called.sum()) or 0) if members.any() else None,
             recall=Share.of(predicted[members] == index, scores.groups[members]),
-            f1=f1[index] if members.any() else None,
-            auroc=_auroc(members, scores.predictions.probabilities[:, index]),
+            f1=Estimate.of_mean(
+                f1_pseudo_values(members[involved], called[involved]), scores.groups[involved]
+            )
+            if members.any()
+            else Estimate(),
+            auroc=Estimate.of_auroc(members, scores.predictions.probabilities[:, index], scores.groups),
         )
     return figures
+
+
+def _macro_estimates(scores: Scores) -> dict[str, Any]:
+    labels, chances, present = scores.labels, scores.predictions.probabilities, np.unique(scores.labels)
+    by_class = {
+        "macro_f1": [f1_pseudo_values(labels == index, scores.predicted == index) for index in present],
+        "macro_auroc": [
+            auroc_pseudo_values(labels == index, chances[:, index]) for index in present if len(present) > 1
+        ],
+    }
+    return {
+        name: Estimate.of_mean(np.mean(values, axis=0), scores.groups) if values else Estimate()
+        for name, values in by_class.items()
+    }
 
 
 def _averages(by_class: dict[str, ClassMetrics]) -> dict[str, Any]:

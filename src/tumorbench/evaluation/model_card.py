@@ -1,12 +1,12 @@
 """The page that goes wherever a checkpoint goes. Its words are in `templates/`."""
 
-import re
 from collections import Counter
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from tumorbench.evaluation.metrics import Assessment, Metrics
 from tumorbench.evaluation.scores import Scores
+from tumorbench.files import markdown_text
 from tumorbench.splitting.split import Split
 from tumorbench.statistics.figures import Estimate
 from tumorbench.store.store import Store
@@ -16,7 +16,7 @@ def model_card(seed: int, test: Scores, found: Assessment, split: Split, store: 
     environment = Environment(
         loader=PackageLoader("tumorbench.evaluation"), undefined=StrictUndefined, trim_blocks=True
     )
-    environment.filters |= {"plain": _plain, "percent": "{:.1%}".format, "estimate": _estimate}
+    environment.filters |= {"plain": markdown_text, "percent": "{:.1%}".format, "estimate": _estimate}
     wrong = test.where(~test.correct)
     return environment.get_template("model_card.md").render(
         seed=seed,
@@ -40,11 +40,6 @@ def headline(metrics: Metrics, split: Split, store: Store) -> str:
         f"test accuracy {_estimate(metrics.accuracy)} on {metrics.images:,} {images}, "
         f"{leaked:.0%} of them found leaked"
     )
-
-
-def _plain(text: str) -> str:
-    """A user's text, with nothing left that Markdown would act on."""
-    return re.sub(r"([\\`*_\[\]<>|#&!~])", r"\\\1", " ".join(text.split()))
 
 
 def _estimate(figure: Estimate) -> str:

@@ -15,7 +15,7 @@ from tumorbench.models.checkpoint import Checkpoint
 from tumorbench.models.device import place
 from tumorbench.models.inference import device_of
 from tumorbench.splitting.split import Split
-from tumorbench.store.prepare import resize
+from tumorbench.store.framing import resize
 from tumorbench.store.store import Store
 
 

@@ -22,6 +22,7 @@ LOADED_BY = {
     PACKAGE / "sources/catalog.py": PACKAGE / "sources/named",
     PACKAGE / "evaluation/model_card.py": PACKAGE / "evaluation/templates",
     PACKAGE / "report/page.py": PACKAGE / "report/templates",
+    PACKAGE / "paper/outputs.py": PACKAGE / "paper/templates",
     PACKAGE / "review/page.py": PACKAGE / "review/templates",
 }
 # It only carries jobs to other machines. As with the `compute` settings, no result depends on it.

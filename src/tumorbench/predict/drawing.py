@@ -16,7 +16,8 @@ from tumorbench.models.checkpoint import Checkpoint
 from tumorbench.models.evidence import EvidenceModel
 from tumorbench.models.inference import batch_size, device_of, to_input
 from tumorbench.models.pooling import run_length
-from tumorbench.store.prepare import Box, prepare
+from tumorbench.store.framing import Box
+from tumorbench.store.prepare import prepare
 from tumorbench.store.store import Framing
 
 

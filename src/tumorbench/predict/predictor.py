@@ -7,7 +7,6 @@ from itertools import groupby, islice
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from tumorbench.arrays import Floats, Mask, Pixels, spaced
 from tumorbench.errors import UserError, log
@@ -15,13 +14,13 @@ from tumorbench.formats.images import read_image
 from tumorbench.formats.volumes import read_slices, shows_head
 from tumorbench.models.device import pick_device
 from tumorbench.models.ensemble import load_model
-from tumorbench.models.inference import batch_size, device_of, to_input
+from tumorbench.models.inference import batch_size, device_of
 from tumorbench.models.referral import Predictions
 from tumorbench.predict import drawing
 from tumorbench.predict.drawing import Framed
 from tumorbench.predict.inputs import Found, find, is_scan
 from tumorbench.predict.prediction import Prediction
-from tumorbench.store.prepare import prepare
+from tumorbench.store.framing import network_input
 from tumorbench.threads import read_ahead
 
 PathLike = str | os.PathLike[str]
@@ -51,8 +50,10 @@ class Predictor:
 
     def inputs(self, images: Iterable[Pixels]) -> Floats:
         """8-bit grey images of any size, as the network and its ONNX export take them."""
-        squares = np.stack([prepare(image, self.card.framing)[0] for image in images])
-        return to_input(torch.from_numpy(squares), self.model.size).numpy()
+        framing = self.card.framing
+        return np.stack(
+            [network_input(image, framing.size, framing.crop, self.model.size) for image in images]
+        )
 
     def predict(self, *paths: PathLike, slices: bool = False, series: Sequence[str] = ()) -> list[Prediction]:
         """A prediction for each picture and scan in these files, folders, zips and manifests."""

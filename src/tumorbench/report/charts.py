@@ -10,22 +10,23 @@ import plotly.graph_objects as go
 
 from tumorbench.report.findings import Findings
 from tumorbench.report.results import Results
-from tumorbench.report.sheet import INK, MUTED, WARNING
+from tumorbench.report.sheet import INK, MUTED
 from tumorbench.report.tables import Tables
 from tumorbench.training.settings import Search
 
 Chart = dict[str, Any]
 Colours = dict[str, str]
+# A colour always means one model. Red and green are kept for verdicts, cyan for masks, and grey for the rest.
 PALETTE = [
-    *("#1f6fb2", "#e07b1a", "#1a9273", "#c8403d", "#7d5bb5", "#8c6239"),
-    *("#d667a8", "#4cb4d6", "#9a9a1f", "#263f63", "#85909b"),
+    *("#1f6fb2", "#e07b1a", "#7d5bb5", "#8c6239", "#d667a8", "#b5a000"),
+    *("#263f63", "#f2b27a", "#a9a0ee", "#6b2457", "#7fb2e5"),
 ]
 MAPS = {
-    "chosen": ("Chosen method", PALETTE[0], "circle"),
-    "gradcam": ("Grad-CAM", PALETTE[1], "circle"),
-    "bright": ("Control: fixed map on bright tissue", PALETTE[2], "diamond-open"),
-    "fixed": ("Control: fixed map", MUTED, "diamond"),
-    "chance": ("Control: chance", PALETTE[-1], "x"),
+    "chosen": ("Chosen method", "circle"),
+    "gradcam": ("Grad-CAM", "circle-open"),
+    "bright": ("Control: fixed map on bright tissue", "diamond-open"),
+    "fixed": ("Control: fixed map", "diamond"),
+    "chance": ("Control: chance", "x"),
 }
 GRID = "#e6eaee"
 PERCENT = {"tickformat": "~%", "hoverformat": ".1%"}
@@ -59,15 +60,15 @@ def make_charts(study: Results, findings: Findings, tables: Tables) -> dict[str,
         "learning": [
             _learning(tables["learning"], y, colours) for y in ("loss", "accuracy") if len(tables["learning"])
         ],
-        "pointing": _pointing(findings),
-        "tuning": [_tuning(name, folds) for name, folds in tuned.items()],
+        "pointing": _pointing(findings, colours),
+        "tuning": [_tuning(name, folds, colours[name]) for name, folds in tuned.items()],
     }
     for figure in (figure for topic in figures.values() for figure in topic):
         figure.add_annotation(
             **{"x": 1, "y": 1, "xref": "paper", "yref": "paper", "xanchor": "right", "yanchor": "bottom"},
             text=_text(study.stamp),
             showarrow=False,
-            font={"size": 10, "color": WARNING if findings.synthetic else MUTED},
+            font={"size": 10, "color": MUTED},
         )
     return {topic: [figure.to_dict() for figure in found] for topic, found in figures.items()}
 
@@ -160,7 +161,7 @@ def _confusion(name: str, table: pd.DataFrame) -> go.Figure:
         "texttemplate": "%{text}",
         "textfont": {"size": 11, "color": INK},
         "hoverinfo": "x+y+text",
-        "colorscale": [[0, "#f5f8fb"], [0.1, "#d9e9f7"], [1, "#6aaee6"]],
+        "colorscale": [[0, "#f7f8f9"], [0.1, "#e3e6e9"], [1, "#a3acb5"]],
         **{"zmin": 0, "zmax": 1, "xgap": 2, "ygap": 2, "showscale": False},
     }
     axis = {"type": "category", "showgrid": False, "ticks": ""}
@@ -213,20 +214,21 @@ def _counting(title: str, last: int) -> Chart:
     return {"title": title, "dtick": 1 if last <= 10 else None}
 
 
-def _pointing(findings: Findings) -> list[go.Figure]:
+def _pointing(findings: Findings, colours: Colours) -> list[go.Figure]:
     rows = [
-        {"model": _text(name), "map": kind, **scores.model_dump()}
+        {"model": _text(name), "colour": colours[name], "map": kind, **scores.model_dump()}
         for name, model in findings.by_model.items()
         for kind, scores in model.located.items()
     ]
     if not rows:
         return []
     table, traces = pd.DataFrame(rows), []
-    for kind, (label, colour, symbol) in MAPS.items():
+    for kind, (label, symbol) in MAPS.items():
         found = table[table["map"] == kind]
-        bars = _bars(found["pointing"], found["pointing_low"], found["pointing_high"], colour, 1.5)
-        style = {"error_y": bars, "marker": {"color": colour, "symbol": symbol, "size": 9}}
-        traces.append(_series(label, found["model"], found["pointing"], colour, "markers", **style))
+        bars = _bars(found["pointing"], found["pointing_low"], found["pointing_high"], MUTED, 1)
+        colour = MUTED if label.startswith("Control") else found["colour"].tolist()
+        style = {"error_y": bars, "marker": {"color": colour, "symbol": symbol, "size": 10}}
+        traces.append(_series(label, found["model"], found["pointing"], MUTED, "markers", **style))
     x, y = (
         {"type": "category", "tickson": "boundaries", "showgrid": True},
         WHOLE | {"title": "Peak inside the tumour"},
@@ -235,9 +237,9 @@ def _pointing(findings: Findings) -> list[go.Figure]:
     return [_figure("", traces, x, y, 360, **layout)]
 
 
-def _tuning(name: str, folds: list[Search]) -> go.Figure:
+def _tuning(name: str, folds: list[Search], colour: str) -> go.Figure:
     traces = []
-    for index, (fold, colour) in enumerate(zip(folds, cycle(PALETTE), strict=False)):
+    for index, fold in enumerate(folds):
         trials = [trial for trial in fold.trials if trial["loss"] is not None]
         complete = [trial for trial in trials if trial["state"] == "complete"]
         symbols = ["circle" if trial["state"] == "complete" else "circle-open" for trial in trials]

@@ -17,7 +17,7 @@ To exclude or relabel a case without moving the others, use `corrections`."""
 
 def comparability_notice(findings: Findings) -> str | None:
     """Nobody would compare real data with the phantoms that a new study comes with."""
-    command = ["git", "show", f"HEAD:./{(paths.METRICS / 'summary.json').as_posix()}"]
+    command = ["git", "show", f"HEAD:./{(paths.METRICS / 'details.json').as_posix()}"]
     with suppress(ValueError, KeyError):  # there is no commit, or it has no results
         last = json.loads(subprocess.run(command, capture_output=True).stdout)
         if last["fingerprint"] != findings.fingerprint and last["synthetic"] == findings.synthetic:

@@ -56,6 +56,7 @@ class ModelFindings(Figures):
     val_brier: float | None
     temperature: float | None
     test: Metrics
+    by_fold: list[Metrics]
     uncorrected: Metrics | None
     patient_accuracy: Estimate
     subgroups: dict[str, dict[str, PatientScores]]
@@ -174,6 +175,7 @@ def _over_seeds(results: ModelResults, cohort: Cohort) -> ModelFindings:
         val_accuracy=mean_of([seed.val_accuracy for seed in seeds]),
         val_brier=mean_of([seed.val_brier for seed in seeds]),
         temperature=None if run.is_outside else fmean(fitted.temperature for fitted in results.runs),
+        by_fold=[Metrics.average(fold) for fold in zip(*(seed.by_fold for seed in seeds), strict=True)],
         uncorrected=_mean([seed.uncorrected for seed in seeds if seed.uncorrected]),
         test=Metrics.average([seed.test for seed in seeds]),
         patient_accuracy=cohort.score(results.test, cohort.split.tested).patient_accuracy,

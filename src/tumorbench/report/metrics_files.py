@@ -1,15 +1,17 @@
-"""The files under `metrics/`: two short ones for DVC to compare, and one with every figure."""
+"""The files under `metrics/`: a few figures for DVC to compare, and two files with the rest."""
 
 from pathlib import Path
 from typing import Any
 
-from tumorbench.files import write_json
+from tumorbench.files import emptied, write_json
 from tumorbench.records import Record
 from tumorbench.report.findings import Findings, ModelFindings
 from tumorbench.statistics.figures import Estimate
 
 DECIMALS = 4
-STUDY = ("synthetic", "fingerprint", "test_images", "patient_known_share")
+SUMMARY = ("accuracy", "accuracy_low", "accuracy_high", "erased_auroc", "leaked_share", "synthetic")
+COMPARED = {key: key for key in ("accuracy", "patient_accuracy", "macro_f1", "erased_auroc", "pointing")}
+COMPARED["external_auroc"] = "external_detection_auroc"
 ACCURACY = ("accuracy", "accuracy_low", "accuracy_high", "accuracy_wilson_low", "accuracy_wilson_high")
 HEADLINE = (
     "macro_f1",
@@ -26,8 +28,6 @@ BY_CLASS = ("precision", "recall", "f1", "auroc")
 
 
 def write_metrics(findings: Findings, folder: Path) -> None:
-    best, models = findings.best_model, findings.by_model
-    summary = {"best_model": best, **_headline(findings, models[best]), **_pick(findings, STUDY)}
     by_model = {
         name: {
             **_headline(findings, model),
@@ -36,10 +36,18 @@ def write_metrics(findings: Findings, folder: Path) -> None:
             "synthetic": findings.synthetic,
             "classes": {label: _pick(figures, BY_CLASS) for label, figures in model.test.classes.items()},
         }
-        for name, model in sorted(models.items())
+        for name, model in sorted(findings.by_model.items())
     }
+    best = findings.best_model
+    summary = {"best_model": best} | {key: by_model[best][key] for key in SUMMARY}
     for name, content in (("summary", summary), ("models", by_model), ("details", findings.model_dump())):
         write_json(folder / f"{name}.json", rounded(content))
+    # DVC gives a file that holds one number a line of `metrics show` and `diff`, and no column of `exp show`.
+    emptied(folder / "each")
+    for title, key in COMPARED.items():
+        for name, figures in by_model.items():
+            if figures[key] is not None:
+                write_json(folder / "each" / title / f"{name}.json", rounded(figures[key]))
 
 
 def rounded(content: Any) -> Any:

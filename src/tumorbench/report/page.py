@@ -2,8 +2,6 @@
 
 import base64
 import io
-import re
-from collections.abc import Callable
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -14,11 +12,12 @@ from tumorbench.files import atomic
 from tumorbench.models.card import LEAST_AUROC
 from tumorbench.report.charts import MAPS, make_charts, model_colours
 from tumorbench.report.findings import Findings
+from tumorbench.report.methods import describe_methods
+from tumorbench.report.numbers import FILTERS
 from tumorbench.report.panels import method_name
 from tumorbench.report.results import Results
 from tumorbench.report.tables import Tables
-
-UNDEFINED = "\N{EN DASH}"
+from tumorbench.report.warnings import list_warnings
 
 
 def write_page(
@@ -30,17 +29,7 @@ def write_page(
         undefined=StrictUndefined,
         extensions=["jinja2.ext.do"],
     )
-    environment.filters |= {
-        "percent": percent,
-        "decimal": _formatter(".3f"),
-        "signed": _formatter("+z.3f"),
-        "points": lambda value: _formatter("+z.1f")(100 * value),
-        "brief": _formatter(".3g"),
-        "whole": _whole,
-        "p_value": lambda value: "<0.001" if value < 0.001 else f"{value:.3f}",
-        "listing": _listing,
-        "method": method_name,
-    }
+    environment.filters |= FILTERS | {"method": method_name}
     environment.globals |= {
         "study": study,
         "least_auroc": LEAST_AUROC,
@@ -49,8 +38,10 @@ def write_page(
         "best": findings.by_model[findings.best_model],
         "elsewhere": [name for name, model in findings.by_model.items() if model.made_elsewhere],
         "trained": [name for name, model in findings.by_model.items() if not model.made_elsewhere],
+        "warnings": list_warnings(study, findings),
+        "methods": describe_methods(study, findings, markdown=False).split("\n\n"),
         "rivals": _rivals(findings),
-        "maps": {kind: label for kind, (label, _, _) in MAPS.items()},
+        "maps": {kind: label for kind, (label, _) in MAPS.items()},
         "colours": model_colours(study),
         "charts": make_charts(study, findings, tables),
         "pictures": {name: _embedded(panel) for name, panel in panels.items()},
@@ -58,26 +49,6 @@ def write_page(
     with atomic(path) as scratch:
         page = environment.get_template("report.html").render(plotly=get_plotlyjs())
         scratch.write_text(page, encoding="utf-8", newline="\n")
-
-
-def percent(share: float | None) -> str:
-    """One decimal, but a few leaks never round to none, nor a few errors to a perfect score."""
-    text = _formatter(".1%")(share)
-    return text if share in (0, 1) else {"0.0%": "<0.1%", "100.0%": ">99.9%"}.get(text, text)
-
-
-def _formatter(style: str) -> Callable[[float | None], str]:
-    return lambda value: UNDEFINED if value is None else re.sub("^-", "\N{MINUS SIGN}", format(value, style))
-
-
-def _whole(count: float | None) -> str:
-    """A mean of counts keeps a decimal."""
-    return UNDEFINED if count is None else format(round(count, 1), ",g" if count % 1 else ",.0f")
-
-
-def _listing(names: list[str]) -> str:
-    *others, last = names
-    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _rivals(findings: Findings) -> dict[str, dict[str, list[str]]]:

@@ -5,6 +5,7 @@ from functools import cached_property, partial
 
 from tumorbench import paths
 from tumorbench.audit.result import Audit
+from tumorbench.datasets.about import About
 from tumorbench.datasets.reading import Reading
 from tumorbench.datasets.subgroups import Subgroups
 from tumorbench.evaluation.cost import Cost
@@ -16,6 +17,8 @@ from tumorbench.models.run import Run
 from tumorbench.report.cohort import Cohort
 from tumorbench.splitting.corrected import load_corrected
 from tumorbench.training.settings import Searches
+
+AUTO = "auto"
 
 
 @dataclass(frozen=True)
@@ -51,10 +54,13 @@ class ModelResults:
 
 
 class Results:
-    def __init__(self, models: list[str], seeds: list[int]) -> None:
+    def __init__(self, models: list[str], seeds: list[int], title: str = AUTO, credit: str = AUTO) -> None:
         self.seeds = seeds
         self.store, self.split = load_corrected()
         self.audit, self.external = Audit.load(paths.AUDIT), External.load(paths.EXTERNAL)
+        given = {name: text for name, text in (("title", title), ("credit", credit)) if text != AUTO}
+        self.about = self.store.about.model_copy(update=given)
+        self.reference = About.load_if_made(paths.REFERENCE)
         self.subgroups = Subgroups.load(paths.SUBGROUPS)
         self.cohort = Cohort(self.split, self.audit.images["patient"], self.subgroups)
         self.models = {name: ModelResults.load(name, seeds) for name in models}
@@ -65,3 +71,9 @@ class Results:
         self.images = "scans" if self.store.is_scan.all() else "images"  # what the report calls them
         # What every chart and panel says about the data behind it.
         self.stamp = "synthetic data" if self.store.about.synthetic else f"{self.store.about.name} data"
+
+    @property
+    def reference_name(self) -> str:
+        if not self.reference or self.reference.private:
+            return "a local reference dataset"
+        return f"the {self.reference.title} ({self.reference.credit})"

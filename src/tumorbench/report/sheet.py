@@ -12,10 +12,10 @@ from PIL import Image
 
 from tumorbench.arrays import Mask, Pixels
 from tumorbench.maps.overlay import overlay
-from tumorbench.store.prepare import resize
+from tumorbench.store.framing import resize
 
-INK, MUTED, GOOD, BAD, WARNING = "#17212b", "#5b6876", "#14694e", "#b3261e", "#8a5200"
-OUTLINE = (0, 224, 96)
+INK, MUTED, GOOD, BAD = "#17212b", "#5b6876", "#14694e", "#b3261e"
+OUTLINE = (0, 229, 255)
 TILE, COLUMNS = 192, 6  # a picture's usual side in pixels, and how many of those fill a row
 WIDTH, LINE = 12.5, 0.2  # of a sheet and of a line of text, in inches
 
@@ -56,7 +56,7 @@ def sheet(title: str, stamp: str, sections: dict[str, list[Tile]]) -> Image.Imag
     grid = figure.add_gridspec(len(rows), across, wspace=0.04, hspace=gap / side, **margins)
     top = 1 - 2 * LINE / height
     figure.text(0.02, top, title, color=INK, size=16, weight="bold")
-    figure.text(0.98, top, stamp.upper(), color=WARNING, size=12, weight="bold", ha="right")
+    figure.text(0.98, top, stamp.upper(), color=MUTED, size=12, weight="bold", ha="right")
     for row, (heading, tiles) in enumerate(rows):
         for column, tile in enumerate(tiles):
             axes = figure.add_subplot(grid[row, column], anchor="W")

@@ -31,6 +31,8 @@ class Study(Schedule):
     reference: str = AUTO
     external: str = "none"
     external_ids: Literal["shared", "separate"] = "shared"
+    title: str = AUTO
+    credit: str = AUTO
     layout: str = AUTO
     series: Annotated[list[str], BeforeValidator(_as_list)] = Field(default_factory=list)
     corrections: str = "none"
@@ -94,6 +96,10 @@ def load_study(path: Path) -> Study:
     if ENSEMBLE in (study.model, *study.selected) and len(study.members) < 2:
         raise UserError(
             "ensemble needs two other models that train here, as in -S 'models=[lesion,resnet,ensemble]'."
+        )
+    if not source.about.private and (study.title, study.credit) != (AUTO, AUTO):
+        raise UserError(
+            f"`title` and `credit` are for own data, and {study.dataset} keeps its own. Set them to auto."
         )
     if study.arch.get(ENSEMBLE):
         raise UserError("ensemble has no settings of its own. Set those of its members.")

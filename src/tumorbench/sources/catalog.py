@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
+from tumorbench.datasets.about import About
 from tumorbench.datasets.contents import Contents, survey
 from tumorbench.datasets.dataset import Dataset
 from tumorbench.datasets.layout import from_contents, open_dataset
@@ -70,6 +71,13 @@ def locate_second(text: str, layout: str, series: Sequence[str] = ()) -> Dataset
         if layout == "auto":
             raise
         return locate(text, layout, series)
+
+
+def recognise(dataset: Dataset) -> About:
+    """The public dataset whose counts it has exactly, so that a local copy keeps its credit."""
+    counted = (source for source in map(source_of, DOWNLOADS) if source.images)
+    same = [source.about for source in counted if not source.differences(dataset)]
+    return dataset.about or (same[0] if len(same) == 1 else source_of("own").about)
 
 
 def _no_classes(path: Path, dataset: Dataset) -> UserError:

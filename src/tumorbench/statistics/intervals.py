@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtri, stdtrit
 
 from tumorbench.arrays import Floats, Mask
-from tumorbench.statistics.ranking import placements
+from tumorbench.statistics.influence import auroc_pseudo_values
 
 QUANTILE = 0.975
 NORMAL = float(ndtri(QUANTILE))
@@ -56,12 +56,9 @@ def auroc_interval(positive: Mask, scores: Floats, groups: ArrayLike) -> tuple[f
     fewest = min(len(set(member[positive])), len(set(member[~positive])))
     if fewest < 2:
         return 0.0, 1.0
-    above, below = (
-        placements(scores[positive], scores[~positive]),
-        placements(-scores[~positive], -scores[positive]),
-    )
-    area, influence = float(above.mean()), np.empty(len(scores))
-    influence[positive], influence[~positive] = (above - area) / len(above), (below - area) / len(below)
+    values = auroc_pseudo_values(positive, scores)
+    area = round(float(values.mean()), 12)
+    influence = (values - area) / len(values)
     sums = np.bincount(member, influence)
     variance = float(sums @ sums) * fewest / (fewest - 1)
     # Without any spread, as at an area of 1, each group of the rarer kind counts as one case.

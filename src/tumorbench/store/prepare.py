@@ -4,61 +4,13 @@ import cv2
 import numpy as np
 
 from tumorbench.arrays import Mask, Pixels
+from tumorbench.store.framing import Box, frame, resize
 from tumorbench.store.store import Framing
-
-Box = tuple[slice, slice]  # rows and columns of the original image
-_SURVEY = 128  # the side of the thumbnail in which the head is found
-
-
-def resize(image: Pixels, size: int) -> Pixels:
-    method = cv2.INTER_AREA if min(image.shape) >= size else cv2.INTER_LINEAR
-    return np.asarray(cv2.resize(image, (size, size), interpolation=method), dtype=np.uint8)
-
-
-def percentile(image: Pixels, share: float) -> float:
-    """As `np.percentile`, from a histogram: sorting took a third of the framing, and holds Python's lock."""
-    place = (image.size - 1) * (share / 100)
-    ranks = cv2.calcHist([image], [0], None, [256], [0, 256]).cumsum()
-    below, above = ranks.searchsorted([int(place), min(int(place) + 1, image.size - 1)], "right").tolist()
-    return float(below + (above - below) * (place % 1))
-
-
-def head_box(image: Pixels) -> Box:
-    """The box around the head, without captions and specks. The whole image if there is no head."""
-    small = resize(image, _SURVEY)
-    tissue = (small > 0.12 * percentile(small, 99)).astype(np.uint8)
-    opened = cv2.morphologyEx(tissue, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
-    parts, _ = cv2.connectedComponents(opened)
-    if parts == 1:  # the background alone
-        return slice(0, image.shape[0]), slice(0, image.shape[1])
-    stats = np.array([[*cv2.boundingRect(opened), 1]])
-    if parts > 2:  # measuring the parts takes as long as all the rest of the framing
-        stats = cv2.connectedComponentsWithStats(opened)[2][1:]
-    left, top, width, height, _ = stats[stats[:, 4] >= 0.05 * stats[:, 4].max()].T
-
-    def span(start: int, stop: int, length: int) -> slice:
-        return slice(max(start - 2, 0) * length // _SURVEY, -(-min(stop + 2, _SURVEY) * length // _SURVEY))
-
-    return (
-        span(int(top.min()), int((top + height).max()), image.shape[0]),
-        span(int(left.min()), int((left + width).max()), image.shape[1]),
-    )
-
-
-def _stretch(image: Pixels, low: float, high: float) -> Pixels:
-    levels = np.clip((np.arange(256) - low) * 255 / max(high - low, 1), 0, 255)
-    return np.asarray(cv2.LUT(image, levels.round().astype(np.uint8)), dtype=np.uint8)
 
 
 def prepare(image: Pixels, framing: Framing) -> tuple[Pixels, Box]:
     """The store's square for an image, and the part of the image that it shows."""
-    if not framing.crop:
-        return resize(image, framing.size), (slice(0, image.shape[0]), slice(0, image.shape[1]))
-    # Deeper files arrive scaled to their range. Doing the same here makes every bit depth agree.
-    image = _stretch(image, *cv2.minMaxLoc(image)[:2])
-    box = head_box(image)
-    square = resize(image[box], framing.size)
-    return _stretch(square, 0, percentile(square[::2, ::2], 99.8)), box
+    return frame(image, framing.size, framing.crop)
 
 
 def prepare_mask(mask: Mask, shape: tuple[int, ...], box: Box, size: int) -> Mask:

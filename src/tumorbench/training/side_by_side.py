@@ -48,8 +48,9 @@ def in_processes(tasks: Sequence[Callable[[], None]], at_once: int) -> None:
     """The first failure stops them all."""
     with ProcessPoolExecutor(at_once, multiprocessing.get_context("spawn"), _follow_parent) as pool:
         try:
-            # The pool watches a new worker for a sudden death only from the next task on, hence `int`.
-            for finished in as_completed([pool.submit(task) for task in (*tasks, int)]):
+            running = [pool.submit(task) for task in tasks]
+            pool.submit(int)  # the pool watches a new worker for a sudden death only from the next task on
+            for finished in as_completed(running):
                 finished.result()
         except BaseException as error:
             for child in multiprocessing.active_children():
