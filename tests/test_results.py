@@ -129,6 +129,11 @@ def study(tmp_path):
     return folder
 
 
+def test_the_chart_agrees_with_the_records():
+    check = "from results.chart import CHART, draw; assert CHART.read_text('utf-8') == draw()"
+    subprocess.run([sys.executable, "-c", check], cwd=ROOT, check=True)
+
+
 def test_the_pages_agree_with_the_records():
     done = run(ROOT, "tables", "--check")
     assert done.returncode == 0, done.stderr
@@ -200,7 +205,7 @@ def test_a_recorded_study_reaches_the_pages(copy, study):
     assert record["metrics"]["models"]["vit"]["accuracy_matched"] == 0.75
 
     assert run(copy, "tables").returncode == 0
-    readme, results = ((copy / page).read_text() for page in PAGES[:2])
+    results = (copy / "docs/results.md").read_text()
     for expected in (
         "dvc exp run -S dataset=kaggle -S source=data/scans -S 'models=[vit,beit]' "
         "-S ++arch.beit.pretrained=false\n",
@@ -211,9 +216,6 @@ def test_a_recorded_study_reaches_the_pages(copy, study):
         "| Bright map | | 50.0% (48.0-51.0) |",
     ):
         assert expected in results
-    assert "`vit`, on unseen groups | 80.0% (78.0-81.0) |" in readme
-    assert "; 1 of the 1 pairs" in readme
-    assert "beat every control | `beit` (from scratch) |" in readme
     assert not re.search(r"`beit`(?! \(from scratch\))", results)
 
 

@@ -12,7 +12,7 @@ from tumorbench.spelling import spelling_key
 
 FORM = "Predictions have a path column, and either a prediction column or a p_<class> column for each class."
 ANSWER = re.compile(r"(y|class)?pred(iction|icted)?(class|label)?")
-CHANCE = re.compile(r"p_(.+)", re.IGNORECASE)
+CHANCE = re.compile(r"p[_ ](.+)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,8 @@ class Custom(Record):
         if is_table(file):
             return cls(file=name, checksum=sha256(file))
         code, found = Code.read(file), Fingerprint.of(file)
-        imported = {other: checksum for other, checksum in found.code.items() if other != file.as_posix()}
+        itself = file.as_posix(), file.with_name("__init__.py").as_posix()
+        imported = {other: checksum for other, checksum in found.code.items() if other not in itself}
         refuse(
             f"{name} must stand alone, since its checkpoint carries no other file. Copy in its imports from",
             [other for other in imported if not Path(other).is_relative_to(PACKAGE)],
