@@ -14,7 +14,7 @@ PANELS = [
     ("Accuracy on the published test", [0.8, 1], ".0%"),
     ("Accuracy on unseen patients", [0.8, 1], ".0%"),
     ("Shortcut check", [0.4, 1], ".1f"),
-    ("Other hospitals: tumour or none", [0.3, 1], ".1f"),
+    ("Other hospitals: tumour or none", [0.2, 1], ".1f"),
 ]
 
 

@@ -75,6 +75,7 @@ def timm_net(tag, **options):
         ("self.head(x)", "self.head(x.sigmoid().mul_(2))", 15, "backwards.*inplace"),
         ("self.head(x)", "self.head((x * 0).sqrt())", 15, "backwards.*nan"),
         ("self.head(x)", "self.head(x).detach()", 12, "backwards"),
+        ("self.head(x)\n\ndef build", "self.head(x * MIX)\nMIX = torch.rand(32)\ndef build", 17, "saved"),
         ("return Net(classes)", "Net(classes)", 17, "NoneType"),
         ("return Net(classes)", "return nn.Sequential(\nnn.Flatten(),\nnn.Linear(9, classes))", 20, "shapes"),
         ("def build", "SETTINGS = {'epoch': 3}\ndef build", 17, "Did you mean epochs"),
@@ -133,6 +134,14 @@ def test_lazy_tied_and_flat_networks_train_and_reload(toy, tmp_path):
     folder = trained(tried(textwrap.dedent(text), epochs=1), toy, tmp_path)
     checkpoint = Checkpoint.load(folder, CPU, trust_code=True)
     assert checkpoint.card.heat_map is None and checkpoint.predict(toy.images, TEST).finite.all()
+
+
+def test_a_layer_made_at_the_top_of_the_file_starts_afresh_in_each_fold(toy):
+    run = tried(
+        NET + "NET = Net(3)\ndef build(classes):\n    return NET if classes == 3 else Net(classes)", epochs=1
+    )
+    first, second = (fit(run, toy, SETS, 0, CPU) for _ in range(2))
+    assert first.history == second.history and first.model.network is not second.model.network
 
 
 def test_its_own_loss_is_the_one_that_trains(toy):

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.modules.module import register_module_forward_hook
 
+from tumorbench.models.base import Task
 from tumorbench.models.families.custom import Model
 from tumorbench.models.own_code import execute, fault, made_at
 from tumorbench.models.run import Code
@@ -89,15 +90,26 @@ def _recorded() -> Iterator[Calls]:
 @torch.no_grad()
 def _check_outputs(model: Model, images: Tensor, logits: Tensor) -> None:
     where = "forward" if "def forward" in model.code.text else "build"
+    again = Model(model.settings, Task(model.classes, None, False, model.code)).eval()
+    again.load_state_dict(model.state_dict())
     if (logits >= 0).all() and torch.allclose(logits.sum(1), torch.ones(BATCH), atol=1e-4):
         raise fault(model.code, where, "the network gives probabilities. Remove its softmax, to give logits")
     alone, tolerance = torch.cat([model(image[None]) for image in images]), 1e-3 * logits.abs().max().item()
-    if logits.isfinite().all() and not torch.allclose(alone, logits, rtol=0, atol=tolerance):
+    if not logits.isfinite().all():
+        return  # the training step names the line
+    if not torch.allclose(alone, logits, rtol=0, atol=tolerance):
         raise fault(
             model.code,
             where,
             "an image's answer changes from call to call, or with the rest of its batch. F.dropout needs "
             "training=self.training, and a reshape must keep the batch first",
+        )
+    if not torch.allclose(again(images), logits, rtol=0, atol=tolerance):
+        raise fault(
+            model.code,
+            "build",
+            "the network answers otherwise once it is saved and opened. Keep each random tensor as an "
+            "nn.Parameter, or with register_buffer",
         )
 
 

@@ -6,7 +6,6 @@ import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from types import ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -22,21 +21,17 @@ _made_at: WeakKeyDictionary[nn.Module, int] = WeakKeyDictionary()  # the user's 
 
 
 def execute(code: Code) -> ModuleType:
-    return _execute(code.file, code.text)
-
-
-@cache
-def _execute(file: str, text: str) -> ModuleType:
-    module = ModuleType(f"tumorbench_custom_{digest(file, text)}")
+    """Anew each time, or a layer made at the top of the file would carry one fold's training to the next."""
+    module = ModuleType(f"tumorbench_custom_{digest(code.file)}")
     sys.modules[module.__name__] = module  # dataclasses look their module up
-    linecache.cache[file] = len(text), None, text.splitlines(keepends=True), file
-    with blamed(Code(file=file, lines=text.split("\n"))):
-        exec(compile(text, file, "exec"), vars(module))
+    linecache.cache[code.file] = len(code.text), None, code.text.splitlines(keepends=True), code.file
+    with blamed(code):
+        exec(compile(code.text, code.file, "exec"), vars(module))
     return module
 
 
-def build_network(code: Code, classes: int) -> nn.Module:
-    if not callable(build := getattr(execute(code), "build", None)):
+def build_network(code: Code, module: ModuleType, classes: int) -> nn.Module:
+    if not callable(build := getattr(module, "build", None)):
         raise UserError(f"{code.file} has no function build(classes), which returns the nn.Module.")
 
     def note(layer: nn.Module | None) -> None:

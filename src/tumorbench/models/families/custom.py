@@ -1,6 +1,5 @@
 """A network from a file in `custom/`, behind the interface of the built-in ones."""
 
-import copy
 from math import isqrt
 
 import torch
@@ -18,15 +17,16 @@ class Settings(ModelSettings):
 
 class Model(Classifier):
     memory_format = torch.contiguous_format  # `view` fails on any other
+    settings: Settings
 
     def __init__(self, settings: Settings, task: Task) -> None:
         super().__init__(settings)
         assert task.code is not None
         self.code, self.classes = task.code, task.classes
         with torch.device("cpu"):
-            self.network = build_network(self.code, task.classes)
-            # Its own copy, since a loss can be a module with weights.
-            self.criterion = copy.deepcopy(getattr(execute(self.code), "loss", None))
+            module = execute(self.code)
+            self.network = build_network(self.code, module, task.classes)
+            self.criterion = getattr(module, "loss", None)
             with torch.no_grad():  # lazy layers get their weights at the first call
                 self.eval()(torch.zeros(2, 1, settings.size, settings.size))
         self.train()
