@@ -4,7 +4,7 @@ import io
 
 import docx
 from docx.enum.text import WD_ALIGN_PARAGRAPH
-from docx.oxml import parse_xml
+from docx.oxml import OxmlElement, parse_xml
 from docx.oxml.ns import nsdecls
 from docx.shared import Mm, Pt, RGBColor
 from docx.table import _Row
@@ -30,6 +30,8 @@ def word_document(title: str, tables: list[Table]) -> bytes:
         rows = list(document.add_table(len(table.rows) + 1, len(table.headings)).rows)
         for row, texts in zip(rows, (table.headings, *table.rows), strict=True):
             _fill(row, texts, table.labels, is_heading=row is rows[0])
+            row._tr.get_or_add_trPr().append(OxmlElement("w:cantSplit"))  # over two pages
+        rows[0]._tr.get_or_add_trPr().append(OxmlElement("w:tblHeader"))  # repeated on each page
         _rule(rows[0], "top", "bottom")
         _rule(rows[-1], "bottom")
     document.save(content := io.BytesIO())
