@@ -19,7 +19,7 @@ def main(model: str, seed: int) -> None:
 
     compute = read_params(paths.PARAMS, Schedule).compute
     first, *_ = paths.checkpoints(model, seed, Split.load(paths.SPLIT).summary.folds)
-    checkpoint = Checkpoint.load(first, pick_device(compute.local_device, compute.threads))
+    checkpoint = Checkpoint.load(first, pick_device(compute.local_device, compute.threads), trust_code=True)
     cost, timings = count(checkpoint.model), time_model(checkpoint.model)
     cost.save(paths.profile(model))
     write_json(paths.timings(model), timings)  # apart from the counts, so that no stage depends on a timing

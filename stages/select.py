@@ -3,6 +3,7 @@
 from typing import Any
 
 from tumorbench import paths
+from tumorbench.files import write_json
 from tumorbench.pipeline.custom import Custom
 from tumorbench.pipeline.inputs import Input
 from tumorbench.pipeline.preflight import preflight
@@ -40,6 +41,8 @@ def main(
     skip(*map(paths.selection, models))
     for model, chosen in selections.items():
         chosen.save(paths.selection(model))
+        if chosen.run.code:  # its checkpoints still open here once the file is edited
+            write_json(paths.WORKSPACE / paths.OWN_CODE / chosen.run.code.checksum, {"model": model})
     for file in weights:
         file.verify()
     paths.CHECKED.write_text("Every selected model has been tried.\n")

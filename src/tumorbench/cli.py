@@ -67,7 +67,7 @@ def _checkpoint(model: str) -> Path:
     if not (folder := ready.get(f"{model}-{params.seeds[0]}") or ready.get(model)):
         raise UserError(
             f"{model} is not a checkpoint folder or a trained model of this study. "
-            f"Trained: {', '.join(sorted(ready)) or 'none yet; run `dvc repro`'}."
+            f"Trained here: {', '.join(sorted(ready)) or 'none'}."
         )
     _warn_of_other_code(study)
     return folder
@@ -220,7 +220,7 @@ def split(out: Annotated[Path, Argument(help="The CSV file to write.")]) -> None
     if found.locations.in_zip:
         print(f"The images lay in a zip, and are now also in {unpacked}.")
     if found.split.uncorrected:
-        print("The corrections are applied in it. As `source`, it needs -S corrections=none.")
+        print("To train as this study does, apply its correction column: a new label, or exclude.")
     if fault := found.fault_as_source(out, params.series):
         print(f"It cannot serve as `source`: {fault}")
 

@@ -72,6 +72,7 @@ def export(folder: Path, target: Path, trust_code: bool = False) -> float:
     source = load_model(folder, torch.device("cpu"), trust_code)
     card, size, graph = source.card, source.size, _Graph(source).eval().requires_grad_(False)
     outputs = ["probabilities", "evidence"] if isinstance(graph.model, EvidenceModel) else ["probabilities"]
+    torch.backends.mha.set_fastpath_enabled(False)  # ONNX has no form of that fused transformer layer
     for library in ("torch.onnx", "onnxscript"):
         logging.getLogger(library).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):

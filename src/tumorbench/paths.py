@@ -7,6 +7,7 @@ from pathlib import Path
 WORKSPACE = Path(os.environ.get("DVC_ROOT", ".")).resolve()
 RESUME = WORKSPACE / ".resume"
 FEATURES = RESUME / "features"  # of frozen trunks
+OWN_CODE = Path(".resume/own-code")  # a file for each version of a network in custom/ that has run here
 PARAMS = Path("params.yaml")
 STAGES = Path("stages")
 CUSTOM = Path("custom")

@@ -14,6 +14,7 @@ from tumorbench.datasets.locations import Locations
 from tumorbench.datasets.subgroups import Subgroups
 from tumorbench.errors import UserError, log
 from tumorbench.files import LOCAL_ONLY, atomic, write_csv
+from tumorbench.splitting.corrections import correction_column
 from tumorbench.splitting.split import Split
 from tumorbench.store.corrections import Corrections
 
@@ -29,13 +30,13 @@ class SplitTable:
 
     def write(self, target: Path, unpacked: Path) -> pd.DataFrame:
         """Images that lie in a zip are written into `unpacked`."""
-        split, locations = self.split, self.locations
+        split, locations, classes = self.split.drawn, self.locations, self.dataset.classes
         if locations.in_zip:
             locations = self._unpack(unpacked)
         table = pd.DataFrame(
             {
                 "path": locations.real(locations.paths, self.study),
-                "label": np.array(self.dataset.classes)[split.labels],
+                "label": np.array(classes)[split.labels],
                 "patient": Audit.load(self.study / paths.AUDIT).images["patient"],
                 "group": [f"group-{group}" for group in split.groups],
             }
@@ -47,10 +48,12 @@ class SplitTable:
             table["validates"] = [" ".join(map(str, np.flatnonzero(own))) for own in (split.roles == "val").T]
         if any(locations.masks):
             table["mask"] = locations.real(locations.masks, self.study)
+        if self.split.uncorrected:  # apart, so that a pinned study still counts its corrections
+            table["correction"] = correction_column(self.split, classes)
         subgroups = Subgroups.load(self.study / paths.SUBGROUPS).columns
         table = table.assign(**{name: values for name, values in subgroups.items() if name not in table})
-        write_csv(target, table[split.included])
-        return table[split.included]
+        write_csv(target, table)
+        return table
 
     def _unpack(self, folder: Path) -> Locations:
         table = self.dataset.table
@@ -69,7 +72,7 @@ class SplitTable:
 
     def fault_as_source(self, target: Path, series: list[str]) -> str | None:
         """Why the manifest would not give these images back. A row cannot name every kind of scan."""
-        ours = self.dataset.table[self.split.included]
+        ours = self.dataset.table
         log.setLevel(logging.ERROR)  # the study has said already what it leaves out
         try:
             again = open_dataset(target, series=series)
@@ -77,7 +80,7 @@ class SplitTable:
             return str(error)
         finally:
             log.setLevel(logging.NOTSET)
-        if len(again) != len(ours) or again.is_scan.sum() != self.dataset.is_scan[self.split.included].sum():
+        if len(again) != len(ours) or again.is_scan.sum() != self.dataset.is_scan.sum():
             return "its rows would be read as other scans or pictures, as when two series share a folder."
         if (again.table["mask"] != "").sum() != (ours["mask"] != "").sum():
             return "a row cannot name a mask for each slice of a scan."

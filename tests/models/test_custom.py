@@ -76,6 +76,8 @@ def timm_net(tag, **options):
         ("self.head(x)", "self.head((x * 0).sqrt())", 15, "backwards.*nan"),
         ("self.head(x)", "self.head(x).detach()", 12, "backwards"),
         ("self.head(x)\n\ndef build", "self.head(x * MIX)\nMIX = torch.rand(32)\ndef build", 17, "saved"),
+        ("return Net(classes)", "return nn.Sequential(Net(classes),\nnn.Sigmoid())", 18, "sigmoid"),
+        ("class Net", "torch.manual_seed(12345)\nclass Net", 5, "seed"),
         ("return Net(classes)", "Net(classes)", 17, "NoneType"),
         ("return Net(classes)", "return nn.Sequential(\nnn.Flatten(),\nnn.Linear(9, classes))", 20, "shapes"),
         ("def build", "SETTINGS = {'epoch': 3}\ndef build", 17, "Did you mean epochs"),
@@ -160,7 +162,7 @@ def test_its_code_runs_only_in_its_own_study_or_by_a_flag(toy, tmp_path):
     (study / "params.yaml").touch()
     away = shutil.copytree(folder, tmp_path / "away")
     witness.unlink()
-    for place, checkpoint in ((tmp_path, folder), (study, away)):
+    for place, checkpoint in ((tmp_path, folder), (study, folder)):
         with chdir(place):
             with pytest.raises(UserError, match="--trust-code"):
                 Predictor(checkpoint, "cpu", demo=True)
@@ -169,10 +171,9 @@ def test_its_code_runs_only_in_its_own_study_or_by_a_flag(toy, tmp_path):
     assert not witness.exists()
 
     with chdir(study):
-        due = Checkpoint.load(folder, CPU).predict(toy.images, TEST).calibrated
         (study / "custom").mkdir()
         (study / "custom/mine.py").write_text(text)
-        Checkpoint.load(away, CPU)
+        due = Checkpoint.load(away, CPU).predict(toy.images, TEST).calibrated
     export(away, tmp_path / "model.onnx", trust_code=True)
     images = torch.nn.functional.interpolate(
         torch.from_numpy(toy.images[TEST][:, None] / np.float32(255)), 32, mode="bilinear", antialias=True
@@ -182,6 +183,19 @@ def test_its_code_runs_only_in_its_own_study_or_by_a_flag(toy, tmp_path):
     assert (
         b"witness" not in (content := (tmp_path / "model.onnx").read_bytes())
         and bytes(witness) not in content
+    )
+
+
+def test_pytorchs_own_transformer_gets_maps_and_exports(toy, tmp_path):
+    layer = "nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)"
+    text = NET.replace("        self.head =", f"        self.mix = {layer}\n        self.head =").replace(
+        "        x = F.adaptive",
+        "        x = self.mix(x.flatten(2).mT).mT.unflatten(2, (8, 8))\n        x = F.adaptive",
+    )
+    text = text.replace(".view(", ".reshape(").replace("F.adaptive_max_pool2d(x, 2)", "F.max_pool2d(x, 4)")
+    run = tried(text, epochs=1)
+    assert (
+        run.code.layers and export(trained(run, toy, tmp_path), tmp_path / "a.onnx", trust_code=True) < 1e-4
     )
 
 

@@ -95,6 +95,7 @@ def test_editing_it_retrains_it_alone_and_a_broken_one_stops_at_once(study):
     output = call(study, "dvc", "repro", succeeds=False)
     assert stages_run(output) == ["plan", "select"] and "Traceback" not in output
     assert "custom/mynet.py, line 16" in output
+    call(study, "tumorbench", "predict", "mynet", table(study / CASES)["path"][0])  # its own, though edited
     file.write_text(text.replace("ReLU", "GELU"))
     assert models_trained(call(study, "dvc", "repro")) == {"mynet"}
 
@@ -115,7 +116,10 @@ def test_marks_from_the_page_move_no_other_image_and_both_scores_are_reported(st
     due = table(study / "data/split.csv")
     due.loc[due["path"] == cases["path"][1], "label"] = new
     due = due[due["path"] != cases["path"][0]].reset_index(drop=True)
-    pd.testing.assert_frame_equal(table(study / "data/corrected.csv"), due)
+    rows = table(study / "data/corrected.csv")
+    rows["label"] = rows["correction"].where(rows["correction"] != "", rows["label"])
+    rows = rows[rows.pop("correction") != "exclude"].reset_index(drop=True)
+    pd.testing.assert_frame_equal(rows, due)
 
     after = read(study, "metrics/details.json")
     assert after["test_corrections"] == {"excluded": 1, "relabelled": 1}
@@ -129,14 +133,13 @@ def test_marks_from_the_page_move_no_other_image_and_both_scores_are_reported(st
 
 
 def test_another_split_is_announced_and_the_lines_that_pin_the_last_one_work(study, keras):
-    (study / "data/split.csv").unlink()
+    commit(study)
     set_params(study, corrections="none", models=["notumor"], split_seed=1)
     output = call(study, "dvc", "repro")
     assert "not comparable" in output
-    call(study, "git", "checkout", "custom")
-    last = call(study, "git", "show", "HEAD:metrics/summary.json")
+    last = call(study, "git", "show", "HEAD:metrics/models.json")
     for command in re.findall(r"^  (git checkout .*|tumorbench split .*)", output, re.MULTILINE):
         for part in command.split(" && "):
             output = call(study, *shlex.split(part))
     assert "not comparable" not in output and not models_trained(output)
-    assert (study / "metrics/summary.json").read_text() == last
+    assert (study / "metrics/models.json").read_text() == last and "Cases were corrected" in output

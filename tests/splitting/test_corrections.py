@@ -120,6 +120,7 @@ def test_columns_go_by_name_and_numbers_as_spreadsheets_write_them(assessed, cel
         (",p_glioma,p_meningioma,p_notumor", ",3.1,-2,0.4", TEST, "softmax"),
         (",p_glioma,p_meningioma,p_notumor", ",nan,0,1", TEST, "sum to 1"),
         (",prediction,p_glioma,p_meningioma,p_notumor", ",glioma,.2,.7,.1", TEST, "not its likeliest"),
+        (",prediction,split", ",glioma,train", TEST, "another split: its split column has 18"),
         (",score", ",1", TEST, "lacks a column"),
     ],
 )
@@ -133,3 +134,6 @@ def test_under_folds_each_image_is_answered_once(assessed):
     split = replace(SPLIT, roles=roles, summary=SPLIT.summary.model_copy(update={"folds": 2}))
     found = assessed(",prediction", lambda row: f",{LABELS[row]}", range(96), split).test
     assert (found.images, found.accuracy.value) == (96, 1)
+    assessed(",prediction,fold", lambda row: f",glioma,{row // 48 + 1}", range(96), split)
+    with pytest.raises(UserError, match="its folds are not ours"):
+        assessed(",prediction,fold", lambda row: f",glioma,{row % 2}", range(96), split)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from tumorbench.datasets.dataset import FOLD
 from tumorbench.datasets.manifest import read_table
 from tumorbench.errors import UserError, refuse
 from tumorbench.spelling import spelling_key
@@ -22,6 +23,8 @@ class PredictionTable:
     paths: pd.Series
     answers: pd.Series  # empty where the table has no such column
     chances: pd.DataFrame  # by class, as the table spells it
+    splits: pd.Series  # where it was made from `tumorbench split`, and kept these columns
+    folds: pd.Series
 
     @property
     def gives_probabilities(self) -> bool:
@@ -39,4 +42,6 @@ def read_predictions(file: Path) -> PredictionTable:
         table["path"],
         table[answers[0]] if answers else pd.Series("", table.index),
         table[list(chances)].rename(columns=chances),
+        table["split"],
+        table.get(FOLD, pd.Series("", table.index)),
     )

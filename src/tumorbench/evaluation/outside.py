@@ -5,7 +5,7 @@ import numpy as np
 from tumorbench import paths
 from tumorbench.arrays import Floats, Rows
 from tumorbench.datasets.locations import Finder
-from tumorbench.datasets.names import class_index
+from tumorbench.datasets.names import class_index, normalise_split
 from tumorbench.datasets.predictions import PredictionTable, read_predictions
 from tumorbench.errors import UserError, refuse
 from tumorbench.evaluation.scores import FittedRun, Scores
@@ -45,6 +45,7 @@ def score_outside(run: Run, finder: Finder, store: Store, split: Split) -> Score
         f"{name} does not fit this study. It needs one row for each test image of `tumorbench split`",
         faults + [f"missing: {path}" for path in missing],
     )
+    _require_same_split(table, {row: line for row, line in line_of.items() if split.tested[row]}, split, name)
     answered = np.isfinite(chances[:, 0])
     parts = []
     for fold in range(split.summary.folds):
@@ -58,6 +59,25 @@ def score_outside(run: Run, finder: Finder, store: Store, split: Split) -> Score
     return Scores.joined(
         parts, [FittedRun(run=run, best_epoch=0, used_masks=False, temperature=1, history=[])]
     )
+
+
+def _require_same_split(table: PredictionTable, lines: dict[int, int], split: Split, name: str) -> None:
+    """As far as the table says which split it was made for. `lines` are those of the test rows."""
+    seen = sum(normalise_split(text) in ("train", "val") for text in table.splits[list(lines.values())])
+    ours = (split.roles == "test").argmax(0)
+    pairs = {(table.folds[line], ours[row]) for row, line in lines.items() if table.folds[line]}
+    # Its folds may have other names than ours, but not other images.
+    other_folds = any(len(set(side)) < len(pairs) for side in zip(*pairs, strict=True))
+    if seen or other_folds:
+        sign = (
+            f"its split column has {seen:,} of our test images in training"
+            if seen
+            else "its folds are not ours"
+        )
+        raise UserError(
+            f"{name} was made for another split: {sign}. Give that split's table as `source`, or make the "
+            "predictions again from a new `tumorbench split`."
+        )
 
 
 def _class_columns(table: PredictionTable, classes: list[str], name: str) -> Rows:

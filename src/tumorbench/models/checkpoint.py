@@ -63,7 +63,7 @@ class Checkpoint:
         if not (folder / CARD).is_file():
             raise UserError(f"{folder} is not a checkpoint. It has no {CARD}.")
         card = Card.load(folder / CARD)
-        if card.run.code and not (trust_code or _is_own(folder, card.run.code)):
+        if card.run.code and not (trust_code or _is_own(card.run.code)):
             raise UserError(
                 f"{folder} carries Python code, which would run with your rights, and it is not from the "
                 f"study that you are in. Read the code in {folder / CARD}. If you trust it, pass "
@@ -121,10 +121,9 @@ class Checkpoint:
         return Answers(Predictions.joined(images), deciding, slices)
 
 
-def _is_own(folder: Path, code: Code) -> bool:
-    """Whether the current study made the checkpoint, or has the very same code in a file."""
+def _is_own(code: Code) -> bool:
+    """Whether the current study has the very same code in a file, or has run it from one."""
     if not (study := paths.enclosing_study()):
         return False
-    if folder.resolve().is_relative_to((study / paths.ARTIFACTS).resolve()):
-        return True
-    return any(Code.read(file).lines == code.lines for file in (study / paths.CUSTOM).glob("*.py"))
+    has_it = any(Code.read(file).lines == code.lines for file in (study / paths.CUSTOM).glob("*.py"))
+    return has_it or (study / paths.OWN_CODE / code.checksum).exists()

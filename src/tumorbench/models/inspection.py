@@ -57,6 +57,8 @@ def inspected(model: Model, layer: str | None) -> Code:
     counts = Counter(part for part, _ in calls)
     calls = [(part, output) for part, output in calls if names.get(part) and counts[part] == 1]
     *_, last = None, *(part for part, _ in calls if not any(part.children()))
+    if isinstance(last, nn.Sigmoid) and ((logits >= 0) & (logits <= 1)).all():
+        raise fault(code, made_at(last), "the network ends with a sigmoid. Remove it, to give logits")
     sides = {names[part]: side for part, side in _spatial(model, calls, logits).items()}
     if layer and layer not in sides:
         raise fault(
@@ -102,7 +104,7 @@ def _check_outputs(model: Model, images: Tensor, logits: Tensor) -> None:
             model.code,
             where,
             "an image's answer changes from call to call, or with the rest of its batch. F.dropout needs "
-            "training=self.training, and a reshape must keep the batch first",
+            "training=self.training, attention batch_first=True, and a reshape must keep the batch first",
         )
     if not torch.allclose(again(images), logits, rtol=0, atol=tolerance):
         raise fault(

@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
 
+import torch
 from torch import nn
 from torch.nn.modules import module as hooks
 
@@ -25,7 +26,7 @@ def execute(code: Code) -> ModuleType:
     module = ModuleType(f"tumorbench_custom_{digest(code.file)}")
     sys.modules[module.__name__] = module  # dataclasses look their module up
     linecache.cache[code.file] = len(code.text), None, code.text.splitlines(keepends=True), code.file
-    with blamed(code):
+    with blamed(code), _seed_kept(code):
         exec(compile(code.text, code.file, "exec"), vars(module))
     return module
 
@@ -41,6 +42,7 @@ def build_network(code: Code, module: ModuleType, classes: int) -> nn.Module:
 
     with (
         blamed(code, "build"),
+        _seed_kept(code),
         hooks.register_module_parameter_registration_hook(lambda layer, *_: note(layer)),
         hooks.register_module_module_registration_hook(lambda _, __, child: note(child)),
     ):
@@ -48,6 +50,17 @@ def build_network(code: Code, module: ModuleType, classes: int) -> nn.Module:
     if not isinstance(network, nn.Module):
         raise fault(code, "build", f"build returned {type(network).__name__}, and should return an nn.Module")
     return network
+
+
+@contextmanager
+def _seed_kept(code: Code) -> Iterator[None]:
+    """A seed of the file's own would give all of the study's seeds and folds the same start."""
+    seed = torch.initial_seed()
+    yield
+    if torch.initial_seed() != seed:
+        torch.manual_seed(seed)
+        lines = [number for number, line in enumerate(code.lines, 1) if "seed" in line]
+        raise fault(code, lines[0] if lines else None, "it sets PyTorch's seed. Remove that: `seeds` does so")
 
 
 def made_at(layer: Any) -> int | None:

@@ -1,5 +1,6 @@
 """One model's resolved settings. With the store, a seed and a fold, they determine its weights."""
 
+import hashlib
 from collections.abc import Container
 from importlib.util import decode_source
 from pathlib import Path
@@ -33,6 +34,10 @@ class Code(Record):
     @property
     def text(self) -> str:
         return "\n".join(self.lines)
+
+    @property
+    def checksum(self) -> str:
+        return hashlib.sha256(self.text.encode()).hexdigest()
 
 
 class Run(Record):

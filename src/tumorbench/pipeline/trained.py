@@ -17,7 +17,10 @@ def checkpoints(model: str, seed: int, folds: int) -> tuple[dict[Path, Checkpoin
     compute = read_params(paths.PARAMS, Schedule).compute
     device = pick_device(compute.local_device)
     keep_features_in(paths.FEATURES)
-    loaded = {folder: Checkpoint.load(folder, device) for folder in paths.checkpoints(model, seed, folds)}
+    loaded = {
+        folder: Checkpoint.load(folder, device, trust_code=True)
+        for folder in paths.checkpoints(model, seed, folds)
+    }
     run = next(iter(loaded.values())).card.run
     sharing = share_cores(run, folds if device.type == "cpu" else 1, compute.threads)
     torch.set_num_threads(sharing.threads)

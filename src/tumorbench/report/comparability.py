@@ -11,7 +11,7 @@ OTHER_SPLIT = """\
 This run's images or split differ from the last commit's, so their scores are not comparable.
 To pin the last commit's split:
   git checkout HEAD dvc.lock params.yaml && dvc checkout fetch audit split
-  tumorbench split data/split.csv && dvc exp run -S source=data/split.csv
+  tumorbench split {file} && dvc exp run -S source={file}
 To exclude or relabel a case without moving the others, use `corrections`."""
 
 
@@ -21,5 +21,5 @@ def comparability_notice(findings: Findings) -> str | None:
     with suppress(ValueError, KeyError):  # there is no commit, or it has no results
         last = json.loads(subprocess.run(command, capture_output=True).stdout)
         if last["fingerprint"] != findings.fingerprint and last["synthetic"] == findings.synthetic:
-            return OTHER_SPLIT
+            return OTHER_SPLIT.format(file=f"data/split-{last['fingerprint']}.csv")
     return None

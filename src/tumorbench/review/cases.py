@@ -12,7 +12,7 @@ from tumorbench.files import write_csv
 from tumorbench.paths import ENSEMBLE
 from tumorbench.report.results import Results
 from tumorbench.review.doubt import doubt, labels_of_copies
-from tumorbench.splitting.corrections import EXCLUDE
+from tumorbench.splitting.corrections import correction_column
 
 
 class Cases:
@@ -40,7 +40,6 @@ class Cases:
         ranked = tested[np.argsort(-doubts[tested], kind="stable")]
         self.order: Rows = np.r_[ranked, np.flatnonzero(drawn.tested & ~split.tested)]
 
-        corrected = np.where(split.labels != drawn.labels, classes[split.labels], "")
         columns = {
             "image": np.arange(len(patients)),
             "path": locations.real(locations.paths),
@@ -48,7 +47,7 @@ class Cases:
             "group": [f"group-{group}" for group in split.groups],
             "fold": (drawn.roles == "test").argmax(0),
             "label": classes[drawn.labels],
-            "correction": np.where(split.included, corrected, EXCLUDE),
+            "correction": correction_column(split, study.store.classes),
             "doubt": doubts,
             "copy_label": [" / ".join(classes[own]) for own in copies],
             "reference_label": theirs,

@@ -12,6 +12,7 @@ from tumorbench.datasets.manifest import read_table
 from tumorbench.datasets.names import class_index
 from tumorbench.errors import UserError, refuse
 from tumorbench.spelling import spelling_key
+from tumorbench.splitting.split import Split
 from tumorbench.store.corrections import Corrections
 
 EXCLUDE = "exclude"
@@ -52,3 +53,9 @@ def read_corrections(
         labels=labels,
         made_healthy=[row for row, label in labels.items() if spelling_key(classes[label]) == healthy],
     )
+
+
+def correction_column(split: Split, classes: list[str]) -> list[str]:
+    """For each image, its new label, the word that excludes it, or nothing."""
+    changed = zip(split.included, split.labels, split.drawn.labels, strict=True)
+    return [EXCLUDE if not kept else classes[new] if new != given else "" for kept, new, given in changed]

@@ -122,13 +122,17 @@ function paint(picture, slice, layers) {
   return picture;
 }
 
+// As many of a path's last parts as it takes to tell the cases apart, up to three.
+const ending = (path, parts) => path.split("/").slice(-parts).join("/");
+const PARTS = [1, 2].find((parts) => new Set(images.path.map((path) => ending(path, parts))).size === images.path.length) ?? 3;
+
 function drawList() {
   const list = byId("list"), first = Math.floor(list.scrollTop / ROW_HEIGHT);
   const rows = listed.slice(first, first + Math.ceil(list.clientHeight / ROW_HEIGHT) + 1).map((at, step) => {
     const errors = errorsOf(at), answers = [...new Set(errors.length ? errors : answersOf(at))];
     const row = element("div", [
       element("span", images.doubt[at] < 0 ? "" : `${images.doubt[at]}%`),
-      element("span", images.path[at].split("/").at(-1)),
+      element("span", ending(images.path[at], PARTS)),
       element("span", labelOf(at)),
       element("span", answers.join(", "), errors.length ? "wrong" : ""),
       element("span", marks[at], "marked"),
