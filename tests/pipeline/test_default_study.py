@@ -69,7 +69,7 @@ def test_plots_show_draws_intervals(study):
     charts = json.loads(call(study, "dvc", "plots", "show", "--json"))["data"]
     accuracy = json.dumps(next(chart for name, chart in charts.items() if "accuracy.csv" in name))
     assert (study / "dvc_plots" / "index.html").exists() and len(charts) >= 6
-    assert len(list((study / "dvc_plots").rglob("*.svg"))) == 7
+    assert len(list((study / "dvc_plots").glob("*/*.svg"))) == 7
     assert '"rule"' in accuracy and '"low"' in accuracy and all(model in accuracy for model in SIX)
 
 
