@@ -53,11 +53,16 @@ def test_a_card_keeps_the_settings_that_applied_and_no_others(old):
     assert not {"brightness", "stride", "paste", "freeze"} & cards["vit"].run.settings.keys()
 
 
+def _as_far_as(theirs, ours):
+    """Without the figures that were added since."""
+    return {key: _as_far_as(theirs[key], ours[key]) for key in theirs} if isinstance(theirs, dict) else ours
+
+
 def test_the_scores_and_the_split_give_the_same_metrics(old):
     split, store = Split.load(old / "split"), Store.load(old / "store")
     found = assess(Scores.load(old / "scores"), split, store.classes).test
     theirs = expected(old, "lesion_metrics")
-    assert {key: value for key, value in rounded(found.model_dump()).items() if key in theirs} == theirs
+    assert _as_far_as(theirs, rounded(found.model_dump())) == theirs
     assert split.to_csv() == (old / "split" / "split.csv").read_bytes()
 
 

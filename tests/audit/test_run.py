@@ -75,7 +75,7 @@ def test_findings(scan, collect, tmp_path):
     )
     audit(dataset, reference).save(tmp_path)
     assert json.loads((tmp_path / "audit.json").read_text()) == {
-        "format": 1,
+        "format": 2,
         "images": 4,
         "groups": 2,
         "largest_group": 2,
