@@ -45,8 +45,8 @@ def list_warnings(study: Results, findings: Findings) -> list[str]:
     if study.split.uncorrected:
         warnings.append("Cases were corrected after the split, which can flatter a model. Quote both scores.")
     scratch = [name for name, model in models.items() if model.from_scratch]
-    if 0 < len(scratch) < len(models):
-        warnings.append(f"Trained from scratch, unlike the others: {listing(scratch)}.")
+    if scratch and any(results.run.settings.get("pretrained") for results in study.models.values()):
+        warnings.append(f"Trained from scratch, unlike the pretrained models: {listing(scratch)}.")
     if study.recipe == "paper":
         warnings.append(
             "The two papers' protocols differ in input size, optimiser, augmentation and schedule, so a "
