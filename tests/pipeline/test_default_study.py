@@ -110,7 +110,7 @@ def test_one_model_then_another_then_all_again(study):
     assert summary["accuracy"]["diff"] == pytest.approx(
         summary["accuracy"]["new"] - summary["accuracy"]["old"]
     )
-    header = call(study, "dvc", "exp", "show", "--only-changed", "--no-pager").splitlines()[1]
+    header = call(study, "dvc", "exp", "show", "--only-changed").splitlines()[1]
     assert re.search(r"accuracy .* model ", header[:160])
     charts = call(study, "dvc", "plots", "diff", "only-swin", "only-vit", "--json")
     assert '"swin"' in charts and '"vit"' in charts and '"deit"' not in charts

@@ -51,7 +51,7 @@ def test_an_edit_reaches_the_stages_that_use_the_file_and_no_others(study):
         "report/templates/summary.html": {"compare"},
         "review/templates/review.js": {"review"},
         "evaluation/templates/model_card.md": {"evaluate", "ensemble"},
-        "sources/named/brisc.py": {"select", "fetch", "audit", "external"},
+        "sources/named/brisc.py": {"select", "fetch", "audit", "split", "external"},
         "paper/templates/results.tex": {"compare"},
         "splitting/assign.py": {"split"},
     }.items():
@@ -87,11 +87,14 @@ def test_another_version_of_a_library_reruns_the_stages_that_import_it(study, tm
 
 
 def test_a_stage_is_not_done_if_its_code_changed_while_it_ran(study):
-    victim = study / "src/tumorbench/datasets/bundle.py"
+    def recorded():
+        return yaml.safe_load((study / "dvc.lock").read_text())["stages"]["fetch"]
+
+    before, victim = recorded(), study / "src/tumorbench/datasets/bundle.py"
     append(victim, '\nwith open(__file__, "a") as file:\n    file.write("# edited meanwhile\\n")\n')
     output = call(study, "dvc", "repro", "fetch", succeeds=False)
     assert "changed while the pipeline ran" in output and "datasets/bundle.py" in output
-    assert "fetch" not in yaml.safe_load((study / "dvc.lock").read_text())["stages"]
+    assert recorded() == before
 
 
 def test_the_guide_to_adding_a_family_and_a_dataset_works_as_written(study):

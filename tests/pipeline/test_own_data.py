@@ -104,12 +104,14 @@ def test_nothing_that_leaves_with_a_model_names_a_local_file(lab, wheel):
     call(lab, *TUMORBENCH, "export", "artifacts/train/lesion-42/fold-0", "lesion.onnx", environment=wheel)
     files = [
         lab / "lesion.onnx",
+        lab / "lesion.py",
         *lab.glob("artifacts/train/**/*.*"),
         *lab.glob("artifacts/results/**/*.json"),
     ]
     assert len(files) > 10
     assert [file for file in files if b"SECRET" in file.read_bytes() or bytes(lab) in file.read_bytes()] == []
     assert read(lab, "metrics/models.json")["lesion"]["weights"].startswith("local file, sha256")
+    (lab / "lesion.py").unlink()
 
 
 def test_an_experiment_commits_no_artifact(lab, wheel):
