@@ -22,9 +22,7 @@ def list_warnings(study: Results, findings: Findings) -> list[str]:
         for name, model in models.items()
         if model.explanation and model.explanation.beats_controls is False
     ]:
-        warnings.append(
-            f"Heat maps that do not clearly beat a control without a model: {listing(astray)}."
-        )
+        warnings.append(f"Heat maps that do not clearly beat a control without a model: {listing(astray)}.")
     accuracy, majority = (study.audit.summary.shortcut[key] for key in ("accuracy", "majority"))
     if accuracy is not None and majority is not None and accuracy > majority + FILES_AHEAD:
         warnings.append(
