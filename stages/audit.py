@@ -7,12 +7,12 @@ from tumorbench.datasets.bundle import open_bundle
 from tumorbench.datasets.locations import Locations
 from tumorbench.pipeline.inputs import Input
 from tumorbench.pipeline.stage import stage
-from tumorbench.sources.catalog import recognise
+from tumorbench.sources.catalog import locate_second, recognise
 
 
 @stage
 def main(*, reference: Input, layout: str, series: list[str]) -> None:
-    known = reference.dataset(layout, series)
+    known = locate_second(reference.place, layout, series)
     result = audit(open_bundle(paths.BUNDLE), known)
     found = result.summary = result.summary.model_copy(
         update={"synthetic": About.load(paths.ABOUT).synthetic}

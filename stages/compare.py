@@ -7,15 +7,14 @@ from tumorbench.report.comparability import comparability_notice
 from tumorbench.report.console import overview
 from tumorbench.report.outputs import write_outputs
 from tumorbench.report.results import Results
-from tumorbench.report.warnings import list_warnings
 
 
 @stage
 def main(*, selected: list[str], seeds: list[int], panels: bool, title: str, credit: str) -> None:
     study = Results(selected, seeds, title, credit)
-    findings, tables = write_outputs(study, show_scans=panels)
-    write_paper(study, findings, tables, show_scans=panels)
-    print(overview(findings, list_warnings(study, findings)))
+    findings, tables, warnings = write_outputs(study, show_scans=panels)
+    write_paper(study, findings, tables, warnings, show_scans=panels)
+    print(overview(findings, warnings))
     if notice := comparability_notice(findings):
         print(notice)
     print(

@@ -5,7 +5,7 @@ from tumorbench.datasets.bundle import open_bundle
 from tumorbench.datasets.reading import Reading, shared_patients
 from tumorbench.pipeline.inputs import Input
 from tumorbench.pipeline.stage import skip, stage
-from tumorbench.sources.catalog import recognise, source_of
+from tumorbench.sources.catalog import locate_second, recognise, source_of
 from tumorbench.splitting.split import Split
 from tumorbench.store.store import Framing
 
@@ -14,16 +14,15 @@ from tumorbench.store.store import Framing
 def main(
     *, external: Input, external_ids: str, reference: Input, layout: str, series: list[str], framing: Framing
 ) -> None:
-    if (other := external.dataset(layout, series)) is None:
+    if (other := locate_second(external.place, layout, series)) is None:
         return skip(paths.EXTERNAL)
     from tumorbench.audit.run import overlap
     from tumorbench.evaluation.overlap import pack_unseen
 
     dataset, seen = open_bundle(paths.BUNDLE), Split.load(paths.SPLIT).seen
     about = recognise(other) if external.path else source_of(external.value).about
-    ours, theirs = overlap(
-        dataset, other, reference.dataset(layout, series), shared_ids=external_ids == "shared"
-    )
+    known = locate_second(reference.place, layout, series)
+    ours, theirs = overlap(dataset, other, known, shared_ids=external_ids == "shared")
     found = pack_unseen(other, theirs, ours[seen], dataset.classes, about, framing, paths.EXTERNAL)
     external.verify()
     reference.verify()

@@ -113,7 +113,7 @@ def audit(
     series = series or []
     dataset = locate(data, layout, series)
     other = locate_second(against, layout, series) if against else None
-    known = None if reference == "none" else locate_second(reference, layout, series)
+    known = locate_second(reference, layout, series)
     print(f"{data}\n{Reading.of(dataset)}")
     if other:
         print(f"{against}\n{Reading.of(other)}")

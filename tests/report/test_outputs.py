@@ -216,7 +216,7 @@ def test_models_without_pretrained_weights_are_named_beside_those_with(leaky, tm
     with chdir(root := shutil.copytree(leaky, tmp_path / "study")):
         runs = Path("artifacts/results/evaluate/swin-1/runs.json")
         runs.write_text(runs.read_text().replace('"pretrained": false', '"pretrained": true'))
-        findings, _ = write_outputs(results := Results([*MODELS], [1]), show_scans=False)
+        findings, *_ = write_outputs(results := Results([*MODELS], [1]), show_scans=False)
     assert (
         "from scratch, unlike the pretrained models: vit and notumor" in words(root)
         and "unlike" not in page(leaky).partition('id="accuracy"')[0]

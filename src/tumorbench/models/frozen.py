@@ -65,7 +65,8 @@ class FeatureCache:
         ]
         found = {} if held is None else held
         if _folder:
-            found |= {file: features for file in files if (features := _read(file)) is not None}
+            unread = set(files) - found.keys()
+            found |= {file: features for file in unread if (features := _read(file)) is not None}
         missing = [files.index(file) for file in dict.fromkeys(files) if file not in found]
         for start in range(0, len(missing), step):
             part = missing[start : start + step]

@@ -91,7 +91,7 @@ def _recorded() -> Iterator[Calls]:
 
 @torch.no_grad()
 def _check_outputs(model: Model, images: Tensor, logits: Tensor) -> None:
-    where = "forward" if "def forward" in model.code.text else "build"
+    where = model.code.output_function
     again = Model(model.settings, Task(model.classes, None, False, model.code)).eval()
     again.load_state_dict(model.state_dict())
     if (logits >= 0).all() and torch.allclose(logits.sum(1), torch.ones(BATCH), atol=1e-4):

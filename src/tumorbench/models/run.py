@@ -36,6 +36,11 @@ class Code(Record):
         return "\n".join(self.lines)
 
     @property
+    def output_function(self) -> str:
+        """The function to blame for what the network gives."""
+        return "forward" if "def forward" in self.text else "build"
+
+    @property
     def checksum(self) -> str:
         return hashlib.sha256(self.text.encode()).hexdigest()
 

@@ -19,10 +19,11 @@ from tumorbench.report.methods import describe_methods, prose
 from tumorbench.report.panels import method_name
 from tumorbench.report.results import Results
 from tumorbench.report.tables import Tables
-from tumorbench.report.warnings import list_warnings
 
 
-def write_paper(study: Results, findings: Findings, charts: Tables, show_scans: bool) -> None:
+def write_paper(
+    study: Results, findings: Findings, charts: Tables, warnings: list[str], show_scans: bool
+) -> None:
     files: dict[str, bytes] = {}
     captions = {}
     emptied(paths.FIGURES)
@@ -47,7 +48,7 @@ def write_paper(study: Results, findings: Findings, charts: Tables, show_scans: 
         "methods.md": f"# Methods\n\n{describe_methods(study, findings, markdown=True)}\n",
         "checklist.md": template.render(
             tables={table.name: number for number, table in enumerate(tables, 1)},
-            warnings=list_warnings(study, findings),
+            warnings=warnings,
         ).lstrip(),
     }
     texts["references.bib"] = _references("".join(texts.values()))

@@ -7,12 +7,10 @@ from pathlib import Path
 
 from tumorbench import paths
 from tumorbench.datasets.contents import NOTES
-from tumorbench.datasets.dataset import Dataset
 from tumorbench.datasets.finding import input_files
 from tumorbench.errors import UserError, refuse
 from tumorbench.files import digest
 from tumorbench.records import Record
-from tumorbench.sources.catalog import locate_second
 
 
 class Input(Record):
@@ -44,8 +42,10 @@ class Input(Record):
     def path(self) -> Path | None:
         return paths.of_user(self.value) if self.state else None
 
-    def dataset(self, layout: str, series: list[str]) -> Dataset | None:
-        return None if self.value == "none" else locate_second(str(self.path or self.value), layout, series)
+    @property
+    def place(self) -> str:
+        """Its path, or else its name."""
+        return str(self.path or self.value)
 
     def verify(self) -> None:
         if self.path and _state([self.path] if self.alone else input_files(self.path)) != self.state:

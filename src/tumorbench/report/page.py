@@ -17,11 +17,15 @@ from tumorbench.report.numbers import FILTERS
 from tumorbench.report.panels import method_name
 from tumorbench.report.results import Results
 from tumorbench.report.tables import Tables
-from tumorbench.report.warnings import list_warnings
 
 
 def write_page(
-    study: Results, findings: Findings, tables: Tables, panels: dict[str, Image], path: Path
+    study: Results,
+    findings: Findings,
+    tables: Tables,
+    warnings: list[str],
+    panels: dict[str, Image],
+    path: Path,
 ) -> None:
     environment = Environment(
         loader=PackageLoader("tumorbench.report"),
@@ -38,7 +42,7 @@ def write_page(
         "best": findings.by_model[findings.best_model],
         "elsewhere": [name for name, model in findings.by_model.items() if model.made_elsewhere],
         "trained": [name for name, model in findings.by_model.items() if not model.made_elsewhere],
-        "warnings": list_warnings(study, findings),
+        "warnings": warnings,
         "methods": describe_methods(study, findings, markdown=False).split("\n\n"),
         "rivals": _rivals(findings),
         "maps": {kind: label for kind, (label, _) in MAPS.items()},

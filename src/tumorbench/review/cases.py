@@ -1,6 +1,7 @@
 """One table of a study's images: who they are, their labels, each model's answer, and the doubt."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,11 @@ from tumorbench.review.doubt import doubt, labels_of_copies
 from tumorbench.splitting.corrections import correction_column
 
 
+class Answers(NamedTuple):
+    classes: Rows  # -1 for an image that was not held out
+    confidence: Floats | None  # None if the model names only the class
+
+
 class Cases:
     """`table` has every image. `order` is the tested ones, the most doubtful first, and then the excluded."""
 
@@ -24,7 +30,7 @@ class Cases:
         self.study = study
         # Where the patient is unknown, the group stands in.
         self.people: Rows = np.where(patients >= 0, patients, patients.max() + 1 + split.groups)
-        self.chances = {name: self._by_row(results.scores[0]) for name, results in study.models.items()}
+        self.answers = {name: self._answers(name) for name in study.models}
         copies = labels_of_copies(audit.links, split.labels, split.included)
         theirs = audit.images["reference_label"].where(lambda own: own != classes[split.labels], "")
         disputes = [np.array(list(map(bool, copies))), (theirs != "").to_numpy()]
@@ -52,12 +58,18 @@ class Cases:
             "copy_label": [" / ".join(classes[own]) for own in copies],
             "reference_label": theirs,
         }
-        for name, chances in self.chances.items():
-            columns[f"answer_{name}"] = np.where(np.isnan(chances[:, 0]), "", classes[chances.argmax(1)])
-            if study.models[name].run.gives_probabilities:
-                columns[f"confidence_{name}"] = chances.max(1)
+        for name, answers in self.answers.items():
+            columns[f"answer_{name}"] = np.where(answers.classes < 0, "", classes[answers.classes])
+            if answers.confidence is not None:
+                columns[f"confidence_{name}"] = answers.confidence
         subgroups = {name: values for name, values in study.subgroups.columns.items() if name not in columns}
         self.table = pd.DataFrame(columns | subgroups).drop(columns=["fold"] if len(split.roles) == 1 else [])
+
+    def _answers(self, model: str) -> Answers:
+        results = self.study.models[model]
+        chances = self._by_row(results.scores[0])
+        classes = np.where(np.isnan(chances[:, 0]), -1, chances.argmax(1))
+        return Answers(classes, chances.max(1) if results.run.gives_probabilities else None)
 
     def _by_row(self, scores: Scores) -> Floats:
         """Calibrated probabilities, which are NaN for an image that was not held out."""

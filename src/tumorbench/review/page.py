@@ -81,14 +81,14 @@ def _write_pictures(store: Store, slices: Rows, maps: dict[str, SmallMaps], fold
 
 def _model(name: str, cases: Cases, rows: Rows, maps: SmallMaps | None, slices: Rows) -> dict[str, Any]:
     """For each image its answer, and the tile and class of its map. What it lacks is -1."""
-    chances = cases.chances[name][rows]
+    answers, confidence = cases.answers[name]
     tiles, classes = np.full((2, len(cases.people)), -1)
     if maps:
         tiles[maps.rows], classes[maps.rows] = slices.searchsorted(maps.slices), maps.classes
     return {
         "name": name,
-        "answer": np.where(np.isnan(chances[:, 0]), -1, chances.argmax(1)).tolist(),
-        "confidence": _percent(chances.max(1)) if cases.study.models[name].run.gives_probabilities else None,
+        "answer": answers[rows].tolist(),
+        "confidence": None if confidence is None else _percent(confidence[rows]),
         "mapTile": tiles[rows].tolist(),
         "mapClass": classes[rows].tolist(),
     }

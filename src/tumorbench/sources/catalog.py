@@ -63,8 +63,10 @@ def locate(text: str, layout: str = "auto", series: Sequence[str] = ()) -> Datas
     return _open(path, layout, series)
 
 
-def locate_second(text: str, layout: str, series: Sequence[str] = ()) -> Dataset:
+def locate_second(text: str, layout: str, series: Sequence[str] = ()) -> Dataset | None:
     """A dataset beside the one that `layout` describes. That is followed only where its own is unclear."""
+    if text == "none":
+        return None
     try:
         return locate(text, series=series)
     except UnclearLayout:

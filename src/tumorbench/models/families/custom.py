@@ -46,7 +46,7 @@ class Model(Classifier):
             )
             raise fault(
                 self.code,
-                "forward" if "def forward" in self.code.text else "build",
+                self.code.output_function,
                 f"the network gave {found} for {due[0]} images and {due[1]} classes. It should give one "
                 f"tensor of logits, of the shape {due}",
             )
