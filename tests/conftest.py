@@ -12,6 +12,7 @@ from pydicom.uid import ExplicitVRLittleEndian, MRImageStorage
 os.environ["OMP_NUM_THREADS"] = "1"
 os.environ["DVC_NO_ANALYTICS"] = "1"
 os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of the many stages would compile our code again
 for role in ("AUTHOR", "COMMITTER"):
     os.environ[f"GIT_{role}_NAME"] = "tumorbench tests"
     os.environ[f"GIT_{role}_EMAIL"] = "tests@example.org"

@@ -36,20 +36,21 @@ class Fingerprint(Record):
 
     @classmethod
     def of(cls, entry_point: Path) -> "Fingerprint":
-        files, libraries, waiting = {TRANSPORT}, set(), [entry_point, *entry_point.parent.glob("__init__.py")]
+        files, waiting = {TRANSPORT}, [entry_point, *entry_point.parent.glob("__init__.py")]
+        libraries: set[str] = set()
         while waiting:
             if (file := waiting.pop()) in files:
                 continue
             files.add(file)
             if file in LOADED_BY:
                 waiting += [found for found in LOADED_BY[file].glob("[!.]*") if found.is_file()]
-            for module in _imports(file) if file.suffix == ".py" else ():
-                own = list(_files_of(module))
+            if file.suffix == ".py":
+                own, others = _uses(file)
                 waiting += own
-                libraries |= set() if own else set(_distributions().get(module.partition(".")[0], []))
+                libraries |= others
         return cls(
             code={file.as_posix(): sha256(file) for file in sorted(files - {TRANSPORT})},
-            libraries={name: metadata.version(name) for name in sorted(libraries)},
+            libraries={name: _version(name) for name in sorted(libraries)},
         )
 
     def __or__(self, other: "Fingerprint") -> "Fingerprint":
@@ -68,6 +69,7 @@ class Fingerprint(Record):
 
 
 _distributions = cache(metadata.packages_distributions)
+_version = cache(metadata.version)
 
 
 @cache
@@ -80,6 +82,17 @@ def syntax_tree(file: Path) -> ast.Module:
 
 
 @cache
+def _uses(file: Path) -> tuple[set[Path], set[str]]:
+    """The study's own files and the distributions that a file imports."""
+    files, libraries = set(), set()
+    for name in _imports(file):
+        if own := set(_files_of(name)):
+            files |= own
+        else:
+            libraries.update(_distributions().get(name.partition(".")[0], []))
+    return files, libraries
+
+
 def _imports(file: Path) -> list[str]:
     """Every dotted name that a file imports, at its top or inside a function."""
     names: list[str] = []
@@ -101,3 +114,5 @@ def _files_of(name: str) -> Iterator[Path]:
         for part in name.split("."):
             place /= part
             yield from (file for file in (place / "__init__.py", place.with_suffix(".py")) if file.is_file())
+            if not place.is_dir():
+                break
