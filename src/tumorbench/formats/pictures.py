@@ -57,7 +57,7 @@ def _frame(image: ImageFile.ImageFile, number: int, stream: IO[bytes], as_mask: 
         return -values.astype(np.float64) if image.format == "TIFF" and white_is_zero else values
     if upright.has_transparency_data:
         upright = Image.alpha_composite(Image.new("RGBA", upright.size, "black"), upright.convert("RGBA"))
-    if as_mask and upright.mode != "L":  # any colour marks a region, however dark its grey would be
+    if as_mask and upright.mode not in ("1", "L"):  # any colour marks a region, however dark its grey is
         return np.array(upright.convert("RGB").split()).max(axis=0)
     return np.array(upright if upright.mode == "L" else upright.convert("L"))
 
