@@ -18,6 +18,11 @@ for role in ("AUTHOR", "COMMITTER"):
     os.environ[f"GIT_{role}_EMAIL"] = "tests@example.org"
 
 
+def pytest_collection_modifyitems(items):
+    """The slow files go first, so that both processes end together."""
+    items.sort(key=lambda item: item.path.parent.name != "pipeline")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["TUMORBENCH_CACHE"] = str(tmp_path_factory.mktemp("cache"))
