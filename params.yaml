@@ -1,5 +1,5 @@
-# Change a value here, or with `dvc exp run -S name=value`. docs/settings.md explains each one.
-dataset: phantom  # phantom, kaggle, mendeley, figshare, brisc or own
+# Change a value here, or with `dvc exp run -S name=value`. The manual's settings.md explains each one.
+dataset: phantom  # phantom, kaggle, mendeley, figshare, brisc, lgg or own
 source: none  # a local folder, zip or manifest, in place of the download
 title: auto  # of own data, for the report and the paper
 credit: auto  # who supplied own data

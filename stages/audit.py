@@ -22,4 +22,12 @@ def main(*, reference: Input, layout: str, series: list[str]) -> None:
     if known:
         recognise(known).save(paths.REFERENCE)
     reference.verify()
-    print(f"{found.images:,} images in {found.groups:,} groups, {found.matched_to_reference:,} matched")
+    print(
+        f"{found.images:,} images in {found.groups:,} groups, each a patient with any copies and neighbours"
+    )
+    if known:
+        print(f"{found.matched_to_reference:,} match a slice of the reference")
+    if tied := result.tied_patients:
+        print(
+            f"{tied:,} patients share a group with another, whose images look alike: {paths.AUDIT}/images.csv"
+        )

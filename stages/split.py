@@ -31,4 +31,5 @@ def main(*, splitting: Splitting, healthy_class: str, has_reference: bool, corre
     found.save(paths.CORRECTIONS)
     found.among(drawn.seen).save(paths.SEEN_CORRECTIONS)  # so that correcting a test image retrains nothing
     train, val, test = (len(split.rows(0, role)) for role in ("train", "val", "test"))
-    print(f"train {train:,} / validation {val:,} / test {test:,}", *split.summary.caveats, sep="\n")
+    which = f", in the first of {len(split.roles)} folds" if len(split.roles) > 1 else ""
+    print(f"train {train:,} / validation {val:,} / test {test:,}{which}", *split.summary.caveats, sep="\n")

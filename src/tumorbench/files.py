@@ -41,7 +41,7 @@ def emptied(folder: Path) -> Path:
     return folder
 
 
-def write_json(path: Path, content: Mapping[str, Any] | float) -> None:
+def write_json(path: Path, content: Mapping[str, Any] | float | str) -> None:
     """Write strict JSON: an undefined figure must be None, never NaN."""
     with atomic(path) as scratch:
         text = json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False)

@@ -178,3 +178,9 @@ def test_a_test_images_own_mask_does_not_reach_training_through_a_copy(scan, col
         {"image": second[:, ::-1], "split": "test"},
     ]
     assert set(audit(collect(rows)).masks) == {3}
+
+
+def test_patients_who_share_a_group_are_counted(scan, collect):
+    first, second = scan(0)[0], scan(1)[0]
+    people = [(first, "a"), (first[:, ::-1], "b"), (second, "c"), (second, "c")]
+    assert audit(collect([{"image": image, "patient": name} for image, name in people])).tied_patients == 2

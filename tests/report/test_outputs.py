@@ -10,13 +10,18 @@ import pandas as pd
 import pytest
 import yaml
 from sklearn.metrics import roc_auc_score
+from studies import call
 
+from tumorbench import paths
+from tumorbench.evaluation.scores import Scores
 from tumorbench.report.console import overview
 from tumorbench.report.findings import Findings
 from tumorbench.report.numbers import percent
 from tumorbench.report.outputs import write_outputs
 from tumorbench.report.results import Results
 from tumorbench.report.warnings import list_warnings
+from tumorbench.splitting.split import Split
+from tumorbench.store.corrections import Corrections
 
 PROJECT = Path(__file__).parents[2]
 # Swin is best on validation and ViT on test. There are 120 test images, less 10 that move to training.
@@ -233,7 +238,7 @@ def test_rounding_hides_no_leak_and_no_error():
 
 def test_the_terminal_shows_leaked_and_clean_accuracy(leaky):
     assert re.search(
-        r"(?s)on leaked +on clean.*swin +94.5% .* 70.0% +100.0% +FAILS",
+        r"(?s)on leaked +on clean.*swin +97.5% +94.5% .* 70.0% +100.0% +FAILS",
         overview(Findings.load(leaky / "metrics/details.json"), []),
     )
 
@@ -279,3 +284,26 @@ def test_a_model_that_passes_but_still_sees_a_tumour_looks_at_it_only_partly(pla
     lingering = found.erasure.model_copy(update={"seen_when_erased": found.erasure.seen_in_control})
     results.models["vit"].assessments[0] = found.model_copy(update={"erasure": lingering})
     assert "Does it look at the tumour?Partly" in words(compare(root, results))
+
+
+def test_a_model_at_chance_is_called_that_and_dvc_shows_its_zero(planted):
+    root, results = planted({"vit": MODELS["vit"], "swin": {"val": 90, "test": 120}})
+    text = words(compare(root, results))
+    assert "always giving the commonest class, which scores 25.0%: swin." in text
+    assert "Failing the shortcut check" not in text
+    shown = call(root, "dvc", "metrics", "show", "metrics/each/accuracy/swin.json")
+    assert re.search(r"swin.json +0.0", shown)
+
+
+def test_counts_are_those_after_the_corrections(planted):
+    root, _ = planted({"vit": {"val": 1, "test": 1}}, count=96)
+    with chdir(root):
+        split = Split.load(paths.SPLIT)
+        gone = np.flatnonzero(split.groups == split.groups[split.rows(0, "test")[0]])
+        Corrections(excluded=gone.tolist()).save(paths.CORRECTIONS)
+        scores = Scores.load(paths.evaluation("vit", 1))
+        scores.table.loc[scores.table["row"].isin(gone), "role"] = "excluded"
+        scores.save(paths.evaluation("vit", 1))
+        text = words(compare(root, Results(["vit"], [1])))
+    for count in ("93 images in 4 classes", "there were 31 groups", "Only 7 groups are tested"):
+        assert count in text

@@ -51,4 +51,4 @@ def test_dollar_signs_are_not_read_as_mathematics():
 
 
 def test_the_methods_of_several_folds_are_each_named():
-    assert method_name("evidence / gradcam-middle") == "evidence map / Grad-CAM, middle"
+    assert method_name("evidence / gradcam-middle") == "evidence map or Grad-CAM at the middle layer"

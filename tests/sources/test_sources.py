@@ -192,7 +192,7 @@ def test_an_unreachable_figshare_names_the_ways_on(monkeypatch):
         monkeypatch.setattr(figshare, "API", figshare.FILES)
         with pytest.raises(
             UserError,
-            match=r"(?s)cannot be reached.*source=data/<file>.*reference=data/<folder>.*reference=none",
+            match=r"(?s)cannot be reached.*source=data/<name>.*reference=data/<name>.*reference=none",
         ):
             locate("figshare")
 

@@ -37,6 +37,13 @@ class Audit:
     links: pd.DataFrame
     masks: Masks
 
+    @property
+    def tied_patients(self) -> int:
+        """The known patients who share a group with another."""
+        known = self.images[self.images["patient"] != ""]
+        counts = known.groupby("group")["patient"].nunique()
+        return int(counts[counts > 1].sum())
+
     def save(self, folder: Path) -> None:
         """Write the files. audit.json goes last, so a folder that has one is complete."""
         (folder / "audit.json").unlink(missing_ok=True)

@@ -9,7 +9,7 @@ from tumorbench.report.findings import Findings
 
 OTHER_SPLIT = """\
 This run's images or split differ from the last commit's, so their scores are not comparable.
-To pin the last commit's split:
+If you did not mean to change the split, pin the last commit's:
   git checkout HEAD dvc.lock params.yaml && dvc checkout fetch audit split
   tumorbench split {file} && dvc exp run -S source={file}
 To exclude or relabel a case without moving the others, use `corrections`."""

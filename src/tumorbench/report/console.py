@@ -17,7 +17,8 @@ def _verdict(erasure: Erasure | None) -> str:
 def overview(findings: Findings, warnings: list[str]) -> str:
     """A table of the models, without the columns that none has, and the warnings."""
     columns: dict[str, Callable[[ModelFindings], str]] = {
-        "accuracy (95% interval)": lambda model: with_interval(model.test.accuracy),
+        "validation": lambda model: percent(model.val_accuracy),
+        "test accuracy (95% interval)": lambda model: with_interval(model.test.accuracy),
         "uncorrected": lambda model: percent(model.uncorrected.accuracy.value if model.uncorrected else None),
         "by patient": lambda model: percent(model.patient_accuracy.value),
         "on leaked": lambda model: percent(model.leaked.accuracy.value),
@@ -38,7 +39,7 @@ def overview(findings: Findings, warnings: list[str]) -> str:
         heading: own for heading, own in cells.items() if set(own) != {UNDEFINED}
     }
     lines = [
-        f"\nTest scores{' on synthetic data' if findings.synthetic else ''}, best on validation first:\n",
+        f"\nScores{' on synthetic data' if findings.synthetic else ''}, best on validation first:\n",
         tabulate(table, "keys", disable_numparse=True),
         "",
         *(textwrap.fill(text, 110, initial_indent="Warning: ", subsequent_indent="  ") for text in warnings),

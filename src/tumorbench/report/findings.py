@@ -128,7 +128,7 @@ def find(study: Results) -> Findings:
         patients=study.cohort.count(split.tested).patients,
         test_leaked=split.leaked.sum(),
         leaked_share=split.leaked[split.tested].mean(),
-        patient_known_share=split.patient_known.mean(),
+        patient_known_share=split.patient_known[split.included].mean(),
         corrections=Corrected.of(study.store.corrections),
         test_corrections=Corrected.of(study.store.corrections.among(split.drawn.tested)),
         classes={

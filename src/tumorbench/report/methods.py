@@ -61,6 +61,7 @@ def prose(package: str, study: Results, findings: Findings, markdown: bool) -> E
         "models": findings.by_model,
         "best": findings.by_model[findings.best_model],
         "cite": cite,
+        "markdown": markdown,
         "least_auroc": LEAST_AUROC,
         "version": __version__,
         "versions": [f"Python {platform.python_version()}"]

@@ -10,8 +10,13 @@ from tumorbench.statistics.figures import Estimate
 
 DECIMALS = 4
 SUMMARY = ("accuracy", "accuracy_low", "accuracy_high", "erased_auroc", "leaked_share", "synthetic")
-COMPARED = {key: key for key in ("accuracy", "patient_accuracy", "macro_f1", "erased_auroc", "pointing")}
-COMPARED["external_auroc"] = "external_detection_auroc"
+COMPARED = {
+    **{
+        key: key
+        for key in ("accuracy", "val_accuracy", "patient_accuracy", "macro_f1", "erased_auroc", "pointing")
+    },
+    "external_auroc": "external_detection_auroc",
+}
 ACCURACY = ("accuracy", "accuracy_low", "accuracy_high", "accuracy_wilson_low", "accuracy_wilson_high")
 HEADLINE = (
     "macro_f1",
@@ -47,7 +52,8 @@ def write_metrics(findings: Findings, folder: Path) -> None:
     for title, key in COMPARED.items():
         for name, figures in by_model.items():
             if figures[key] is not None:
-                write_json(folder / "each" / title / f"{name}.json", rounded(figures[key]))
+                # DVC takes a bare zero for an empty file, but reads it from text.
+                write_json(folder / "each" / title / f"{name}.json", rounded(figures[key]) or "0.0")
 
 
 def rounded(content: Any) -> Any:

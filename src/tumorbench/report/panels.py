@@ -54,11 +54,11 @@ def write_panels(panels: dict[str, Image], folder: Path) -> None:
 
 
 def method_name(method: str) -> str:
-    """`layercam-middle` as a reader would write it. Folds that chose differently are joined by a slash."""
+    """`layercam-middle` as a reader would write it. Folds may have chosen differently."""
     names = []
     for kind, _, layer in (one.partition("-") for one in method.split(" / ")):
-        names.append((METHODS | OTHER_METHODS).get(kind, kind) + (f", {layer}" if layer else ""))
-    return " / ".join(names)
+        names.append((METHODS | OTHER_METHODS).get(kind, kind) + (f" at the {layer} layer" if layer else ""))
+    return " or ".join(names)
 
 
 def _evenly(table: pd.DataFrame, count: int) -> pd.DataFrame:

@@ -5,6 +5,7 @@ from tumorbench.report.numbers import listing, percent
 from tumorbench.report.results import Results
 
 FILES_AHEAD = 0.05  # of guessing, before a file's properties count as giving its class away
+FEW_GROUPS = 30
 
 
 def list_warnings(study: Results, findings: Findings) -> list[str]:
@@ -13,7 +14,15 @@ def list_warnings(study: Results, findings: Findings) -> list[str]:
         warnings.append(
             f"{percent(findings.leaked_share)} of the test images are leaked, which rewards memorising."
         )
-    if failing := [name for name, model in models.items() if model.erasure and not model.erasure.passed]:
+    commonest = max(census.test_images for census in findings.classes.values()) / findings.test_images
+    guessing = [name for name, model in models.items() if (model.test.accuracy.low or 0) <= commonest]
+    if learners := [name for name in guessing if study.models[name].run.family != "notumor"]:
+        warnings.append(
+            f"Not clearly better than always giving the commonest class, which scores {percent(commonest)}: "
+            f"{listing(learners)}. There may be too few patients, or too few epochs."
+        )
+    checked = {name: model.erasure for name, model in models.items() if name not in guessing}
+    if failing := [name for name, erasure in checked.items() if erasure and not erasure.passed]:
         warnings.append(
             f"Failing the shortcut check, and so perhaps recognising the scanner: {listing(failing)}."
         )
@@ -40,6 +49,8 @@ def list_warnings(study: Results, findings: Findings) -> list[str]:
             f"The predictions of {listing(elsewhere)} were made elsewhere. We cannot vouch for what "
             f"{'they were' if len(elsewhere) > 1 else 'it was'} trained on, or that this split was kept to."
         )
+    if findings.test_groups < FEW_GROUPS:
+        warnings.append(f"Only {findings.test_groups} groups are tested, so the intervals are rough.")
     if study.split.uncorrected:
         warnings.append("Cases were corrected after the split, which can flatter a model. Quote both scores.")
     scratch = [name for name, model in models.items() if model.from_scratch]

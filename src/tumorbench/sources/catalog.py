@@ -138,9 +138,10 @@ def _download(name: str) -> Dataset:
             remove(archive)
         raise UserError(
             f"The {source.about.title} could not be downloaded: {error}\n"
-            f"Try again, or download it by hand from {source.page} into data/ and add -S source=data/<file> "
-            "to train on it, or -S reference=data/<folder> to look up patients and masks in it.\n"
-            "If it is only the reference, -S reference=none goes on without its patient ids and masks, "
-            "and so finds fewer leaks."
+            f"Try again, or download it by hand from {source.page} into data/, and name that copy.\n"
+            "  If it is the dataset:      -S source=data/<name>\n"
+            "  If it is the external set: -S external=data/<name>\n"
+            "  If it is the reference:    -S reference=data/<name>, or -S reference=none to go on without "
+            "its patient ids and masks, and find fewer leaks"
         ) from error
     return dataset

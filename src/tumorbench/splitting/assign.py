@@ -188,7 +188,4 @@ def caveats(images: pd.DataFrame, roles: Roles) -> list[str]:
         for role, name in (("val", "validation"), ("test", "test")):
             if not (roles[:, members.index] == role).any(1).all():
                 notes.append(f"A {name} set has no image of the class {label}.")
-    tested = images["group"][(roles == "test").any(0)].nunique()
-    if tested < 30:
-        notes.append(f"Only {tested} groups are tested, so the intervals are rough.")
     return notes
