@@ -10,9 +10,11 @@ from toys import CLASSES, CPU, SETS, TEST, same_weights, toy_run, toy_store, tra
 from tumorbench.errors import UserError
 from tumorbench.models.build import build
 from tumorbench.models.checkpoint import Checkpoint
+from tumorbench.models.families import family
 from tumorbench.settings.resolve import resolve
 from tumorbench.store.store import Square
 from tumorbench.training import loop
+from tumorbench.training.batches import Batches
 from tumorbench.training.loop import fit
 from tumorbench.training.schedule import input_size, learning_rate, make_optimizer
 
@@ -201,3 +203,10 @@ def test_the_final_fit_changes_the_weights_but_not_the_validation_figures(toy, t
     refitted, plain = (json.loads((folder / "training.json").read_text()) for folder in folders)
     assert refitted["validation"] == plain["validation"] and len(refitted["refit"]) == 3
     assert not same_weights(*(Checkpoint.load(folder, CPU).model for folder in folders))
+
+
+@pytest.mark.parametrize("model", ["lesion_lite", "dino"])
+def test_a_schedule_of_few_epochs_still_takes_enough_steps_on_a_small_set(toy, model):
+    run = resolve(model, "fast")
+    settings = family(run.family).Settings(**run.settings)
+    assert settings.epochs * len(Batches(toy, SETS, run, settings, CPU)) >= 100

@@ -157,6 +157,7 @@ RECIPES: dict[str, dict[str, Values]] = {
             "start_scale": 0.67,
             "epochs": 3,
             "eval_every": 3,
+            "min_steps": 40,
             "batch_size": 48,
             "optimizer": "muon",
             "lr": 2e-3,
