@@ -20,6 +20,7 @@ from tumorbench.threads import in_threads
 from tumorbench.training.side_by_side import share_cores
 
 FOLDS = 5
+SHORT = ["train.size=140", "train.epochs=2"]  # chosen on folds within Kaggle's training and validation images
 
 
 def _peer_fold(train_py: Path, flags: str, threads: int, folder: Path) -> float:
@@ -31,16 +32,14 @@ def main(
     train_py: Path,
     kaggle: Path,
     reference: Path,
-    model: str = "lesion_lite",
-    setting: Annotated[list[str] | None, typer.Option("-S", help="A setting for our side.")] = None,
+    model: str = "dino",
+    setting: Annotated[list[str], typer.Option("-S", help="A setting for our side.")] = SHORT,
     peer_flags: str = PEER_SCHEDULE,
 ) -> None:
     data = ["dataset=kaggle", f"source={kaggle.resolve()}", f"reference={reference.resolve()}"]
     with tempfile.TemporaryDirectory() as scratch:
         ours = Path(scratch) / "study"
-        log = study(
-            ours, [*data, f"folds={FOLDS}", f"models=[{model}]", *(setting or [])], f"evaluate@{model}-42"
-        )
+        log = study(ours, [*data, f"folds={FOLDS}", f"models=[{model}]", *setting], f"evaluate@{model}-42")
         accuracy = Scores.load(ours / paths.evaluation(model, 42)).of("test").correct.mean()
         stages = ", ".join(f"{stage} {seconds:.0f}" for stage, seconds in log.stages().items())
         print(f"{model}: {accuracy:.2%} in {log.seconds:.0f} s ({stages})", flush=True)
