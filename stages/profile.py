@@ -23,5 +23,5 @@ def main(model: str, seed: int) -> None:
     cost, timings = count(checkpoint.model), time_model(checkpoint.model)
     cost.save(paths.profile(model))
     write_json(paths.timings(model), timings)  # apart from the counts, so that no stage depends on a timing
-    line = "{parameters:,} parameters, {gflops} GFLOPs, {latency_ms} ms, {images_per_second} images/s"
+    line = "{parameters:,} parameters, {gflops:.3g} GFLOPs, {latency_ms} ms, {images_per_second} images/s"
     print(f"{model}: {line.format(**dict(cost), **timings)}")

@@ -38,7 +38,7 @@ def combine(scores: dict[str, Scores], checkpoints: dict[str, list[Path]], targe
 def total_cost(costs: list[Cost]) -> Cost:
     return Cost(
         parameters=sum(cost.parameters for cost in costs),
-        gflops=round(sum(cost.gflops for cost in costs), 4),
+        gflops=sum(cost.gflops for cost in costs),
         blocks=None,
         counted=costs[0].counted,
     )

@@ -41,7 +41,7 @@ def count(model: Classifier) -> Cost:
         macs, _ = thop.profile(probe, (torch.zeros(1, 1, size, size),), handlers, verbose=False)
     parameters = sum(parameter.numel() for parameter in model.parameters())
     blocks = model.transformer_blocks or None
-    return Cost(parameters=parameters, gflops=round(2 * macs / 1e9, 4), blocks=blocks, counted=COUNTED)
+    return Cost(parameters=parameters, gflops=2 * macs / 1e9, blocks=blocks, counted=COUNTED)
 
 
 @torch.inference_mode()
