@@ -51,7 +51,7 @@ def test_an_edit_reaches_the_stages_that_use_the_file_and_no_others(study):
         "report/templates/summary.html": {"compare"},
         "review/templates/review.js": {"review"},
         "evaluation/templates/model_card.md": {"evaluate", "ensemble"},
-        "sources/named/brisc.py": {"select", "fetch", "audit", "external"},
+        "sources/named/brisc.py": {"fetch", "audit", "external"},
         "paper/templates/results.tex": {"compare"},
         "splitting/assign.py": {"split"},
     }.items():
