@@ -179,7 +179,7 @@ def test_a_failed_download_says_why_and_leaves_nothing(
     if answer[0] == "stall":
         monkeypatch.setattr(download, "TIMEOUT", (5, 0.2))
     host.answers[KAGGLE_CALL] = [answer]
-    with pytest.raises(UserError, match=f"(?s){cause}.*-S source=data/<file>"):
+    with pytest.raises(UserError, match=f"(?s){cause}.*-S source=data/<name>"):
         load("kaggle", None)
     assert len(host.seen) == attempts
     assert kept(cache) == []
