@@ -88,7 +88,7 @@ def test_editing_a_family_retrains_it_alone_and_cluster_and_tuning_code_retrain_
     ):
         with (study / "src/tumorbench" / name).open("a") as file:
             file.write("# edited\n")
-    assert models_trained(call(study, "dvc", "repro")) == {"hybrid"}
+    assert models_trained(call(study, "dvc", "repro", "train")) == {"hybrid"}
 
 
 def test_a_mistyped_setting_stops_before_any_download(study):
