@@ -9,14 +9,15 @@ from pathlib import Path
 
 import yaml
 
-ENVIRONMENT = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+# Every stage as a new process of the real Python, as users run it.
+FRESH = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 
 
-def call(folder, *command, succeeds=True, environment=ENVIRONMENT):
+def call(folder, *command, succeeds=True, environment=None):
     done = subprocess.run(
         [str(part) for part in command],
         cwd=folder,
-        env=os.environ | environment,
+        env=os.environ | (environment or {}),
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,

@@ -91,7 +91,7 @@ def _warn_of_other_code(study: Path) -> None:
 def audit(
     data: Annotated[str, Argument(help="A dataset's name, a folder, a zip or a manifest.")],
     reference: Annotated[str, Option(help="Data with patient ids and masks to inherit, or none.")] = "auto",
-    against: Annotated[str | None, Option(help="Count the images that overlap with this data.")] = None,
+    against: Annotated[str, Option(help="Count the images that overlap with this data.")] = "none",
     layout: Annotated[str, Option(help="What each folder level is, such as patient/class.")] = "auto",
     series: Series = None,
     separate_ids: Annotated[
@@ -106,13 +106,13 @@ def audit(
     from tumorbench.datasets.reading import Reading, shared_patients
     from tumorbench.sources.catalog import NAMES, locate, locate_second, source_of
 
-    inputs = [Path(text).expanduser() for text in (data, reference, against) if text]
+    inputs = [Path(text).expanduser() for text in (data, reference, against)]
     outputs.check_folder(out, "--out", inputs, replaces_own=True)
     if reference == "auto":
         reference = source_of(data).reference if data in NAMES else "none"
     series = series or []
     dataset = locate(data, layout, series)
-    other = locate_second(against, layout, series) if against else None
+    other = locate_second(against, layout, series)
     known = locate_second(reference, layout, series)
     print(f"{data}\n{Reading.of(dataset)}")
     if other:

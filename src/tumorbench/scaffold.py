@@ -4,13 +4,13 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import yaml
+
 from tumorbench.errors import UserError
 
 PACKAGE = Path(__file__).parent
-# The lock has an entry for every built-in model. `dvc exp run` warns about each output that lacks one.
 FILES = (
     "dvc.yaml",
-    "dvc.lock",
     "params.yaml",
     ".gitignore",
     ".dvcignore",
@@ -24,6 +24,18 @@ def _run(folder: Path, *command: str) -> None:
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     if done.returncode:
         raise UserError(f"`{' '.join(command)}` failed in {folder}:\n{done.stderr.strip()}")
+
+
+def _first_lock(lock: Path) -> str:
+    """The least that spares a new study DVC's warning about each output without a hash.
+
+    DVC rewrites the whole lock after every stage, which takes most of a second if every entry is complete.
+    """
+    content = yaml.safe_load(lock.read_text("utf-8"))
+    for name, stage in content["stages"].items():
+        outputs = [{key: output[key] for key in ("path", "hash", "md5")} for output in stage["outs"]]
+        content["stages"][name] = {"cmd": stage["cmd"], "outs": outputs}
+    return yaml.safe_dump(content, sort_keys=False)
 
 
 def init(folder: Path) -> bool:
@@ -43,6 +55,7 @@ def init(folder: Path) -> bool:
     for name in FILES:
         (folder / name).parent.mkdir(exist_ok=True)
         shutil.copyfile(study / name, folder / name)
+    (folder / "dvc.lock").write_text(_first_lock(study / "dvc.lock"), "utf-8")
     (folder / "data.dvc").write_text("outs:\n- path: data\n  cache: false\n  hash: md5\n")
 
     _run(folder, "git", "init")

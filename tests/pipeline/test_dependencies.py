@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from studies import ENVIRONMENT, call, set_params, stages_run
+from studies import FRESH, call, set_params, stages_run
 
 from tumorbench import paths
 from tumorbench.scaffold import init
@@ -21,7 +21,7 @@ def study(tmp_path):
     return tmp_path / "study"
 
 
-def plans(study, environment=ENVIRONMENT):
+def plans(study, environment=None):
     call(study, "python", "-m", "stages.plan", environment=environment)
     return {file.stem: json.loads(file.read_text()) for file in (study / paths.PLANS).iterdir()}
 
@@ -77,7 +77,7 @@ def test_another_version_of_a_library_reruns_the_stages_that_import_it(study, tm
         record = tmp_path / name / f"{name}-99.dist-info"
         record.mkdir(parents=True)
         (record / "METADATA").write_text(f"Name: {name}\nVersion: 99\n")
-        return ENVIRONMENT | {"PYTHONPATH": str(record.parent)}
+        return FRESH | {"PYTHONPATH": str(record.parent)}
 
     before = plans(study)
     assert changed(before, plans(study, with_version("plotly"))) == {"compare"}

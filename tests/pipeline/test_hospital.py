@@ -45,7 +45,7 @@ def test_unseen_patients_are_right_and_no_id_is_shared(hospital):
     report = (hospital / "plots/report.html").read_text()
     assert "Accuracy by slice" in report and "120 as another series" in report and "920 files" in report
     methods = (hospital / "paper/methods.md").read_text()
-    for words in ("All were whole scans", "slice by slice", "The other scans were", "an offset", "[AUTHOR"):
+    for words in ("All were whole scans", "slice by slice", "bags of 6 slices", "an offset", "[AUTHOR"):
         assert words in methods
     assert "MRN0" not in report + (hospital / "metrics/details.json").read_text()
 

@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 import timm
 from safetensors.torch import save_file
-from studies import ENVIRONMENT, call, commit, models_trained, read, set_params, stages_run
+from studies import FRESH, call, commit, models_trained, read, set_params, stages_run
 
 from tumorbench.settings.resolve import resolve
 from tumorbench.sources.phantoms.cohort import generate
@@ -31,7 +31,7 @@ def wheel(tmp_path_factory):
     call(CHECKOUT, sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder)
     with zipfile.ZipFile(next(folder.glob("*.whl"))) as built:
         built.extractall(folder / "site")
-    environment = ENVIRONMENT | {"PYTHONPATH": str(folder / "site")}
+    environment = FRESH | {"PYTHONPATH": str(folder / "site")}
     where = call(
         folder, "python", "-c", "import tumorbench; print(tumorbench.__file__)", environment=environment
     )
@@ -171,7 +171,7 @@ def test_predict_and_audit_run_from_the_wheel(lab, wheel):
 def test_a_killed_stage_resumes_to_the_same_weights(lab):
     weights = lab / "artifacts/train/lesion-42/fold-0/weights.safetensors"
     expected, command = weights.read_bytes(), ["dvc", "repro", "--force", "--single-item", "train@lesion-42"]
-    environment = os.environ | ENVIRONMENT | {"PYTHONUNBUFFERED": "1"}
+    environment = os.environ | FRESH | {"PYTHONUNBUFFERED": "1"}
     with subprocess.Popen(
         command, cwd=lab, env=environment, stdout=subprocess.PIPE, start_new_session=True
     ) as dvc:

@@ -4,7 +4,7 @@ import re
 import shlex
 
 import pytest
-from studies import ENVIRONMENT, call, models_trained, set_params, stages_run
+from studies import FRESH, call, models_trained, set_params, stages_run
 
 from tumorbench.scaffold import init
 
@@ -16,7 +16,7 @@ def study(tmp_path):
 
 
 def test_every_failing_model_is_named_at_once_and_the_lines_to_paste_work(study, tmp_path):
-    no_weights = ENVIRONMENT | {"HF_HUB_CACHE": str(tmp_path / "empty")}
+    no_weights = FRESH | {"HF_HUB_CACHE": str(tmp_path / "empty")}
     arch = {"hybrid": {"size": 512}, "vit": {"weights": "data/absent.safetensors"}}
     set_params(study, dataset="kaggle", models=["eva02", "cnn", "deit", "hybrid", "vit"], arch=arch)
     output = call(study, "dvc", "repro", succeeds=False, environment=no_weights)

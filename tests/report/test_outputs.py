@@ -290,7 +290,7 @@ def test_a_model_at_chance_is_called_that_and_dvc_shows_its_zero(planted):
     root, results = planted({"vit": MODELS["vit"], "swin": {"val": 90, "test": 120}})
     text = words(compare(root, results))
     assert "always giving the commonest class, which scores 25.0%: swin." in text
-    assert "Failing the shortcut check" not in text
+    assert "may not come from the tumour: swin." in text  # a low score must not hide that
     shown = call(root, "dvc", "metrics", "show", "metrics/each/accuracy/swin.json")
     assert re.search(r"swin.json +0.0", shown)
 

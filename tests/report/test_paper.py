@@ -13,6 +13,8 @@ from PIL import Image
 
 from tumorbench.paper.folder import replace_files
 from tumorbench.paper.outputs import write_paper
+from tumorbench.report.findings import find
+from tumorbench.report.methods import describe_methods
 from tumorbench.report.outputs import write_outputs
 from tumorbench.report.results import Results
 
@@ -110,6 +112,13 @@ def test_without_panels_no_scan_is_left_and_the_rest_is_the_same(study, tmp_path
     assert not list(root.glob("paper/**/*.png")) and "maps-" not in (root / "paper/results.tex").read_text()
     for name in ("methods.md", "figures/roc.svg"):
         assert (root / "paper" / name).read_bytes() == (study / "paper" / name).read_bytes()
+
+
+def test_a_title_without_a_credit_leaves_the_source_to_the_author(study):
+    with chdir(study):
+        results = Results([*MODELS], [1], title="Our cohort")
+    methods = describe_methods(results, find(results), markdown=True)
+    assert "own, “Our cohort”. **[AUTHOR: their source" in methods and "Credit:" not in methods
 
 
 def test_what_an_author_wrote_there_is_never_lost(tmp_path):

@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 import pytest
 import torch
-from studies import ENVIRONMENT
+from studies import FRESH
 from toys import SETS, toy_run
 
 from tumorbench.errors import UserError
@@ -123,7 +123,7 @@ def test_the_documented_launch_starts_a_cluster_that_a_study_can_join(tmp_path):
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     environment = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
-    environment |= ENVIRONMENT | {"HOME": str(tmp_path), "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    environment |= FRESH | {"HOME": str(tmp_path), "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
     subprocess.run(token, shell=True, env=environment, check=True)
     command = [*head.replace("6379", str(port)).split(), "--include-dashboard=false", "--num-cpus=1"]
     join = "from tumorbench.training.cluster import connect\n"

@@ -6,9 +6,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from tumorbench.arrays import Floats, Rows
+from tumorbench.models.scans import RUN
 from tumorbench.store.store import Store
-
-RUN = 0.08  # of a scan's slices, about 10 mm. A lesion persists that far, and a false alarm seldom does
 
 
 def run_length(slices: int) -> int:

@@ -98,6 +98,7 @@ class Findings(Figures):
     best_model: str
     synthetic: bool
     fingerprint: str
+    groups: int
     test_images: int
     test_groups: int
     patients: int  # the known ones that were tested
@@ -123,6 +124,7 @@ def find(study: Results) -> Findings:
         best_model=order[0],
         synthetic=study.store.about.synthetic,
         fingerprint=split.summary.fingerprint,
+        groups=len(set(split.groups[split.included])),
         test_images=split.tested.sum(),
         test_groups=len(set(split.groups[split.tested])),
         patients=study.cohort.count(split.tested).patients,

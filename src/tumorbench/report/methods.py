@@ -9,12 +9,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from tumorbench import __version__
 from tumorbench.files import markdown_text
+from tumorbench.models import scans
 from tumorbench.models.card import LEAST_AUROC
 from tumorbench.models.run import Run
 from tumorbench.report.findings import Findings
 from tumorbench.report.numbers import FILTERS
 from tumorbench.report.panels import method_name
 from tumorbench.report.results import Results
+from tumorbench.store.painting import MOST_OVERLAP
 
 LIBRARIES = {
     "torch": "PyTorch",
@@ -63,6 +65,8 @@ def prose(package: str, study: Results, findings: Findings, markdown: bool) -> E
         "cite": cite,
         "markdown": markdown,
         "least_auroc": LEAST_AUROC,
+        "most_overlap": MOST_OVERLAP,
+        "of_scans": scans,
         "version": __version__,
         "versions": [f"Python {platform.python_version()}"]
         + [f"{title} {metadata.version(name)}" for name, title in LIBRARIES.items()],

@@ -10,11 +10,13 @@ from tumorbench.statistics.figures import Estimate
 
 DECIMALS = 4
 SUMMARY = ("accuracy", "accuracy_low", "accuracy_high", "erased_auroc", "leaked_share", "synthetic")
-COMPARED = {
-    **{
-        key: key
-        for key in ("accuracy", "val_accuracy", "patient_accuracy", "macro_f1", "erased_auroc", "pointing")
-    },
+COMPARED = {  # a folder under metrics/each, and the figure in it
+    "accuracy": "accuracy",
+    "val_accuracy": "val_accuracy",
+    "patient_accuracy": "patient_accuracy",
+    "macro_f1": "macro_f1",
+    "erased_auroc": "erased_auroc",
+    "pointing": "pointing",
     "external_auroc": "external_detection_auroc",
 }
 ACCURACY = ("accuracy", "accuracy_low", "accuracy_high", "accuracy_wilson_low", "accuracy_wilson_high")

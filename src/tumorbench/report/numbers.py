@@ -45,6 +45,7 @@ def with_interval(figure: Estimate | None, style: Callable[[float | None], str] 
 decimal, brief = _formatter(".3f"), _formatter(".3g")
 FILTERS: dict[str, Callable[..., str]] = {
     "percent": percent,
+    "whole_percent": _formatter(".0%"),
     "decimal": decimal,
     "signed": _formatter("+z.3f"),
     "points": points,

@@ -60,7 +60,7 @@ class Results:
         self.audit, self.external = Audit.load(paths.AUDIT), External.load(paths.EXTERNAL)
         given = {name: text for name, text in (("title", title), ("credit", credit)) if text != AUTO}
         self.about = self.store.about.model_copy(update=given)
-        self.unnamed = self.about.private and not given
+        self.uncredited = self.about.private and credit == AUTO
         self.reference = About.load_if_made(paths.REFERENCE)
         self.subgroups = Subgroups.load(paths.SUBGROUPS)
         self.cohort = Cohort(self.split, self.audit.images["patient"], self.subgroups)

@@ -15,16 +15,15 @@ def list_warnings(study: Results, findings: Findings) -> list[str]:
             f"{percent(findings.leaked_share)} of the test images are leaked, which rewards memorising."
         )
     commonest = max(census.test_images for census in findings.classes.values()) / findings.test_images
-    guessing = [name for name, model in models.items() if (model.test.accuracy.low or 0) <= commonest]
-    if learners := [name for name in guessing if study.models[name].run.family != "notumor"]:
+    learners = {name: model for name, model in models.items() if study.models[name].run.family != "notumor"}
+    if guessing := [name for name, model in learners.items() if (model.test.accuracy.low or 0) <= commonest]:
         warnings.append(
             f"Not clearly better than always giving the commonest class, which scores {percent(commonest)}: "
-            f"{listing(learners)}. There may be too few patients, or too few epochs."
+            f"{listing(guessing)}. There may be too few patients, or too few epochs."
         )
-    checked = {name: model.erasure for name, model in models.items() if name not in guessing}
-    if failing := [name for name, erasure in checked.items() if erasure and not erasure.passed]:
+    if failing := [name for name, model in learners.items() if model.erasure and not model.erasure.passed]:
         warnings.append(
-            f"Failing the shortcut check, and so perhaps recognising the scanner: {listing(failing)}."
+            f"Failing the shortcut check, so the answers may not come from the tumour: {listing(failing)}."
         )
     if astray := [
         name

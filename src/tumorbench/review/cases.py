@@ -16,7 +16,7 @@ from tumorbench.review.doubt import doubt, labels_of_copies
 from tumorbench.splitting.corrections import correction_column
 
 
-class Answers(NamedTuple):
+class Verdicts(NamedTuple):
     classes: Rows  # -1 for an image that was not held out
     confidence: Floats | None  # None if the model names only the class
 
@@ -30,15 +30,14 @@ class Cases:
         self.study = study
         # Where the patient is unknown, the group stands in.
         self.people: Rows = np.where(patients >= 0, patients, patients.max() + 1 + split.groups)
-        self.answers = {name: self._answers(name) for name in study.models}
+        chances = {name: list(map(self._by_row, results.scores)) for name, results in study.models.items()}
+        self.answers = {name: self._answers(name, seeds[0]) for name, seeds in chances.items()}
         copies = labels_of_copies(audit.links, split.labels, split.included)
         theirs = audit.images["reference_label"].where(lambda own: own != classes[split.labels], "")
         disputes = [np.array(list(map(bool, copies))), (theirs != "").to_numpy()]
 
         judges = [name for name in study.models if name not in (ENSEMBLE, "notumor")] or list(study.models)
-        mean = np.mean(
-            [self._by_row(scores) for name in judges for scores in study.models[name].test], axis=0
-        )
+        mean = np.mean([seed for name in judges for seed in chances[name]], axis=0)
         tested, doubts = np.flatnonzero(split.tested), np.full(len(patients), np.nan)
         doubts[tested] = doubt(
             mean[tested], split.labels[tested], self.people[tested], [one[tested] for one in disputes]
@@ -65,11 +64,9 @@ class Cases:
         subgroups = {name: values for name, values in study.subgroups.columns.items() if name not in columns}
         self.table = pd.DataFrame(columns | subgroups).drop(columns=["fold"] if len(split.roles) == 1 else [])
 
-    def _answers(self, model: str) -> Answers:
-        results = self.study.models[model]
-        chances = self._by_row(results.scores[0])
+    def _answers(self, model: str, chances: Floats) -> Verdicts:
         classes = np.where(np.isnan(chances[:, 0]), -1, chances.argmax(1))
-        return Answers(classes, chances.max(1) if results.run.gives_probabilities else None)
+        return Verdicts(classes, chances.max(1) if self.study.models[model].run.gives_probabilities else None)
 
     def _by_row(self, scores: Scores) -> Floats:
         """Calibrated probabilities, which are NaN for an image that was not held out."""

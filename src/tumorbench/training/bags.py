@@ -6,10 +6,8 @@ from torch import Tensor
 
 from tumorbench.arrays import Rows, spaced
 from tumorbench.models.pooling import leads
+from tumorbench.models.scans import BAG, SPREAD, SUSPECTS
 
-# Small bags put several scans into a step. Whole ones gave too few labels a step to learn from.
-SPREAD, SUSPECTS = 4, 2
-BAG = SPREAD + SUSPECTS
 MOST_VISITS = 6  # to one scan in an epoch
 MEMORY = 0.5  # the weight of a slice's earlier suspicion against its latest
 

@@ -11,10 +11,11 @@ from torch import Tensor
 from tumorbench.arrays import Rows
 from tumorbench.models.inference import to_input
 from tumorbench.models.run import Run
+from tumorbench.models.scans import BAG
 from tumorbench.models.settings import ModelSettings
 from tumorbench.store.store import Store
 from tumorbench.training.augment import Batch, augment
-from tumorbench.training.bags import BAG, Bags, visits
+from tumorbench.training.bags import Bags, visits
 from tumorbench.training.examples import NO_CLASS, Examples, clear_slices, draw_weights, list_examples
 from tumorbench.training.job import Sets
 from tumorbench.training.losses import Step

@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 
 from tumorbench.arrays import Mask, Rows
 from tumorbench.errors import UserError
+from tumorbench.models.scans import LEAST_LESION
 from tumorbench.store.store import Store
 
 NO_CLASS = -1  # the label of a clear slice in a study without a healthy class: it should favour none
-LEAST_LESION = 0.1  # of a scan's largest. A slice with less only grazes the lesion, and is left out
 
 
 class Examples(NamedTuple):
