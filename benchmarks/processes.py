@@ -106,7 +106,7 @@ def study(folder: Path, settings: Iterable[str], *targets: str, until: str | Non
 
 
 def epoch_rate(folder: Path, settings: Iterable[str]) -> tuple[float, Log]:
-    """Images a second in a study's second epoch, at the full input size, with its save but no validation."""
+    """Images a second in a study's second epoch, at the full input size, without validation."""
     steady = ["train.epochs=3", "train.start_scale=1", "++train.eval_every=3"]
     shutil.rmtree(folder / ".resume", ignore_errors=True)
     log = study(folder, [*settings, *steady], until=" epoch 2/")

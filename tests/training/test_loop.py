@@ -39,6 +39,26 @@ def test_an_interrupted_run_ends_with_the_same_weights(name, optimizer, toy, tmp
     assert not same_weights(whole.model, fit(run, toy, SETS, 2, CPU).model)
 
 
+def test_a_slow_save_is_made_less_often_and_the_run_still_resumes_alike(toy, tmp_path, monkeypatch):
+    run, clock, save = toy_run("vit", epochs=5), [0], torch.save
+
+    def slow_save(*arguments):
+        clock[0] += 1
+        save(*arguments)
+
+    def slow_epoch(_):
+        clock[0] += 7
+
+    monkeypatch.setattr("tumorbench.training.loop.monotonic", lambda: clock[0])
+    monkeypatch.setattr(torch, "save", slow_save)
+    whole = fit(run, toy, SETS, 0, CPU, tmp_path / "state.pt", slow_epoch)
+    assert clock[0] == 5 * 7 + 2  # saved after epochs 1 and 4
+    epochs = []
+    resumed = fit(run, toy, SETS, 0, CPU, tmp_path / "state.pt", epochs.append)
+    assert [record["epoch"] for record in epochs] == [5]
+    assert same_weights(whole.model, resumed.model)
+
+
 def test_a_full_disk_is_named_and_costs_one_epoch(toy, tmp_path):
     run, limits = toy_run("vit", epochs=3), resource.getrlimit(resource.RLIMIT_FSIZE)
 

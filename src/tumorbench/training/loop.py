@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,8 @@ from tumorbench.training.schedule import input_size, learning_rate, make_optimiz
 
 Epoch = dict[str, float]  # one entry of a history
 CHECK_EVERY = 20  # steps between looks at the loss, each of which makes the host wait for a GPU
+QUICK_SAVE = 0.5  # seconds. A save that takes no longer follows every epoch
+WORK_PER_SAVE = 20  # after a slower one, training goes on for this many times as long
 
 
 class Diverged(UserError):
@@ -72,11 +75,15 @@ def _best(history: History) -> int:
     return int(best["epoch"])
 
 
-def _save(state: dict[str, Any], target: Path) -> None:
+def _save(state: dict[str, Any], target: Path) -> float:
+    """Returns when the next save is due. A base model's state can take as long as its epoch on a GPU."""
+    start = monotonic()
     content = io.BytesIO()  # torch's own writer would hide a full disk behind an error of its own
     torch.save(state, content)
     with atomic(target) as scratch:
         scratch.write_bytes(content.getbuffer())
+    end = monotonic()
+    return end + WORK_PER_SAVE * (end - start) if end - start > QUICK_SAVE else end
 
 
 def _load(state: Path) -> dict[str, Any] | None:
@@ -128,7 +135,7 @@ def fit(
     )
     stateful: dict[str, Any] = {"model": model, "optimizer": optimizer, "scaler": scaler, "batches": batches}
     history: History = []
-    best_weights = {}
+    best_weights, save_due = {}, monotonic()
     if saved:
         for name, part in stateful.items():
             part.load_state_dict(saved[name])
@@ -182,9 +189,9 @@ def fit(
                 best_weights = {
                     name: value.to("cpu", copy=True) for name, value in model.state_dict().items()
                 }
-            if resume:
+            if resume and monotonic() >= save_due:
                 state = {name: part.state_dict() for name, part in stateful.items()}
-                _save(state | {"history": history, "best_weights": best_weights}, resume)
+                save_due = _save(state | {"history": history, "best_weights": best_weights}, resume)
             shown = ", ".join(
                 f"{k} {record[k]:.3f}" for k in ("loss", "val_loss", "val_accuracy") if k in record
             )
