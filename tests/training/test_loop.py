@@ -39,6 +39,20 @@ def test_an_interrupted_run_ends_with_the_same_weights(name, optimizer, toy, tmp
     assert not same_weights(whole.model, fit(run, toy, SETS, 2, CPU).model)
 
 
+@pytest.mark.parametrize("native", [None, torch.float16, torch.bfloat16])
+def test_muon_computes_in_bfloat16_only_where_the_hardware_does(native, toy, monkeypatch):
+    types, addmm = set(), torch.addmm
+
+    def watched(*arguments, **options):
+        types.add(arguments[0].dtype)
+        return addmm(*arguments, **options)
+
+    monkeypatch.setattr("tumorbench.training.schedule.half_precision", lambda _: native)
+    monkeypatch.setattr(torch, "addmm", watched)
+    fit(toy_run("vit", epochs=1, max_steps=1, optimizer="muon"), toy, SETS, 0, CPU)
+    assert types == {torch.bfloat16 if native == torch.bfloat16 else torch.float32}
+
+
 def test_a_slow_save_is_made_less_often_and_the_run_still_resumes_alike(toy, tmp_path, monkeypatch):
     run, clock, save = toy_run("vit", epochs=5), [0], torch.save
 

@@ -5,12 +5,24 @@ from collections import defaultdict
 from typing import Any
 
 import torch
-from timm.optim import create_optimizer_v2
+from timm.optim import create_optimizer_v2, muon
+from timm.optim.muon import zeropower_via_newtonschulz
 
 from tumorbench.models.base import Classifier
+from tumorbench.models.device import half_precision
 from tumorbench.models.settings import ModelSettings
 
 TIMM_WARMUP_RATE = 1e-5
+
+
+def _orthogonalised(*arguments: Any, **options: Any) -> torch.Tensor:
+    """Muon's inner step. timm's is always in bfloat16, which takes 25 times as long where it is emulated."""
+    if half_precision(arguments[0].device) != torch.bfloat16:
+        options["dtype"] = torch.float32
+    return zeropower_via_newtonschulz(*arguments, **options)
+
+
+muon.zeropower_via_newtonschulz = _orthogonalised  # the optimiser has no argument for the type
 
 
 def make_optimizer(model: Classifier) -> torch.optim.Optimizer:
