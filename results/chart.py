@@ -8,7 +8,7 @@ from results import ROOT
 from results.tables import load
 
 CHART = ROOT / "docs" / "headline.svg"
-GROUPED = ("kaggle-lesions", "kaggle-checks-vit-deit", "kaggle-checks-swin-hybrid")  # all on the default split
+GROUPED = ("kaggle-lesions", "kaggle-checks-vit-deit", "kaggle-checks-swin-hybrid")  # on the default split
 # Each panel's title, the ends of its axis, and its number format.
 PANELS = [
     ("Accuracy on the published test", [0.8, 1], ".0%"),
